@@ -1,10 +1,10 @@
-# plan → prepare → tokenize → train → decode → rerank → score → report
+# plan → prepare → tokenize → train (→ distil → train-student) → decode → rerank → score → report
 #
 # Only `plan` reads params.yaml. It checks every key, then writes a small job for each stage, so a stage
 # reruns only when its own job, data or code changes. The code in `deps` also keys resume state and caches.
 vars:
   # So that `plan` gets to name a misspelt section.
-  - {datasets: {}, models: {}}
+  - {datasets: {}, models: {}, students: {}}
 
 stages:
   plan:
@@ -14,8 +14,10 @@ stages:
     deps:
       - data
       - stages/plan.py
+      - ardiff/experiment/checks.py
       - ardiff/experiment/params.py
       - ardiff/experiment/plan.py
+      - ardiff/experiment/roster.py
       - ardiff/experiment/sweep.py
       - ardiff/corpus/settings.py
       - ardiff/corpus/tokenizer_settings.py
@@ -24,6 +26,7 @@ stages:
       - ardiff/mbr/settings.py
       - ardiff/metrics/settings.py
       - ardiff/models/settings.py
+      - ardiff/training/distillation.py
       - ardiff/training/job.py
       - ardiff/training/settings.py
     outs:
@@ -83,9 +86,61 @@ stages:
         - out/training/${key}/loss.json: {x: step, y: loss, title: "${key}: training loss"}
         - out/training/${key}/validation.json: {x: step, y: valid_bleu, title: "${key}: validation BLEU"}
 
+  distil:
+    foreach: ${students}
+    do:
+      cmd: python -m stages.distil ${key}
+      deps:
+        - out/plan/distil/${key}.json
+        - out/plan/tokenize/${item.dataset}.json
+        - out/models/${item.teacher}
+        - out/tokens/${item.dataset}/tokenizer.json
+        - out/data/${item.dataset}/train.jsonl
+        - stages/distil.py
+        - ardiff/corpus/arrays.py
+        - ardiff/corpus/tokenizer.py
+        - ardiff/decoding
+        - ardiff/devices.py
+        - ardiff/diffusion
+        - ardiff/models
+      outs:
+        - out/distilled/${key}
+
+  # The train stage, with the teacher and its outputs among the deps.
+  train-student:
+    foreach: ${students}
+    do:
+      cmd: python -m stages.train ${key}
+      deps:
+        - out/plan/train/${key}.json
+        - out/tokens/${item.dataset}/tokenizer.json
+        - out/distilled/${key}/tokens.bin
+        - out/distilled/${key}/spans.npy
+        - out/models/${item.teacher}
+        - out/data/${item.dataset}/valid.jsonl
+        - stages/train.py
+        - ardiff/corpus/arrays.py
+        - ardiff/corpus/tokenizer.py
+        - ardiff/decoding/acceleration.py
+        - ardiff/decoding/candidates.py
+        - ardiff/decoding/job.py
+        - ardiff/decoding/search.py
+        - ardiff/decoding/settings.py
+        - ardiff/decoding/skipping.py
+        - ardiff/devices.py
+        - ardiff/diffusion
+        - ardiff/models
+        - ardiff/training
+      outs:
+        - out/models/${key}
+        - out/training/${key}/summary.json
+      plots:
+        - out/training/${key}/loss.json: {x: step, y: loss, title: "${key}: training loss"}
+        - out/training/${key}/validation.json: {x: step, y: valid_bleu, title: "${key}: validation BLEU"}
+
   decode:
     foreach: ${models}
-    do:
+    do: &decode
       cmd: python -m stages.decode ${key}
       deps:
         - out/plan/decode/${key}.json
@@ -102,6 +157,10 @@ stages:
         - ardiff/trajectories.py
       outs:
         - out/pools/${key}
+
+  decode-student:
+    foreach: ${students}
+    do: *decode
 
   rerank:
     cmd: python -m stages.rerank

@@ -5,3 +5,4 @@ MAX_CANDIDATES = 10_000
 MAX_TOKENS = 8_192
 MAX_TIMESTEPS = 10_000
 MAX_SEED = 2**63 - 1
+PAD = 0  # every tokenizer's padding token

@@ -3,14 +3,25 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from ardiff.families import Family
 from ardiff.files import read_versioned
 from ardiff.settings import Settings
 
 FORMAT = 1
 
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
-Kind = Literal["main", "steps", "samplers", "candidates", "anchors", "diversity", "trajectory"]
-Family = Literal["ardiff", "genie", "transformer", "cmlm"]
+Kind = Literal[
+    "main",
+    "steps",
+    "samplers",
+    "candidates",
+    "anchors",
+    "diversity",
+    "trajectory",
+    "ingredients",
+    "timesteps",
+    "tuning",
+]
 
 
 class Score(Settings):
@@ -46,6 +57,7 @@ class Result(Settings):
     split: Literal["valid", "test"]
     model: str  # a key of `Results.models`
     sampler: str  # skip, ddim; greedy, beam, diverse-beam, typical, top-k, nucleus; mask-predict
+    variant: str | None = None  # how its experiment changed the model's decoding settings
     steps: int | None  # None for the autoregressive Transformer
     all_steps: bool  # no timestep was skipped
     k: int
@@ -73,10 +85,19 @@ class Trajectory(Settings):
     run_id: str
 
 
+class Teacher(Settings):
+    model: str  # a key of `Results.models`
+    outputs: bool  # the student trained on them
+    weights: bool  # the student started from them
+    decoding_seconds: float  # to make those outputs
+
+
 class TrainedModel(Settings):
     dataset: str
     family: Family
-    anchor: float | None  # in multiples of the target length; None but for the ardiff family
+    anchor: float | None  # in multiples of the target length; None for uniform timesteps and the baselines
+    recipe: dict[str, Any] | None = None  # for the ardiff-plus family
+    teacher: Teacher | None = None
     seed: int
     repeats: str | None  # the model that this one repeats with another training seed
     imported: bool  # made by `ardiff import`, so its training is unknown

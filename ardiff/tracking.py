@@ -159,6 +159,11 @@ class Tracker:
             self.client.log_batch(run.info.run_id, params=list(_flatten(parameters)))
         return run.info.run_id
 
+    def link_to_training(self, run_id: str) -> dict[str, str]:
+        """Tags for a run that scores the model of this one."""
+        note = f"[Training run](#/experiments/{self.experiment_id}/runs/{run_id})"
+        return {"training_run_id": run_id, "mlflow.note.content": note}
+
     def log(self, run_id: str, metrics: Mapping[int, Mapping[str, float]]) -> None:
         """Values by step and name."""
         now = int(time.time() * 1000)

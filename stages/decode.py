@@ -13,7 +13,6 @@ from ardiff.experiment import workspace
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
 from ardiff.experiment.workspace import DATA, MODELS, POOLS, Context, read_plan
 from ardiff.files import hash_files, hash_values, write_json
-from ardiff.models.diffusion import DiffusionModel
 from ardiff.models.storage import load_model
 from ardiff.pools import FORMAT, write_pools
 from ardiff.trajectories import trace
@@ -58,7 +57,6 @@ def main(name: str) -> None:
         seconds[pool.name] = journal(pool).seconds(sources(pool), pool.k)
     for pool in job.trajectories:
         model, tokenizer = load()
-        assert isinstance(model, DiffusionModel)
         trajectories += [trace(model, tokenizer, pool.request, example) for example in examples(pool)]
     hardware = sorted({name for pool in job.pools for name in journal(pool).hardware()})
     index = {"format": FORMAT, "hardware": hardware, "seconds": seconds, "trajectories": trajectories}

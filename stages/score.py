@@ -15,7 +15,7 @@ from ardiff.experiment.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, 
 from ardiff.files import hash_files, hash_values, read_json, write_json
 from ardiff.metrics.diagnostics import diagnose
 from ardiff.pools import read_pools
-from ardiff.results import Dataset, Result, Results, Sample, TrainedModel, Trajectory
+from ardiff.results import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
 from ardiff.tracking import Tracker, TrainingRun, explained_failures
 from ardiff.training.history import TrainingSummary
 from ardiff.training.job import TrainJob
@@ -48,6 +48,14 @@ def describe_model(tracker: Tracker, name: str, repeats: str | None) -> TrainedM
         **job.architecture.model_dump(exclude={"lowercase"}),
         **summary.model_dump(include={"parameters", "vocab_size", "hardware"}),
         dataset=job.dataset,
+        teacher=Teacher(
+            model=str(job.teacher),
+            outputs=job.distillation.outputs,
+            weights=job.distillation.weights,
+            decoding_seconds=summary.distillation_seconds,
+        )
+        if job.distillation
+        else None,
         seed=job.seed,
         repeats=repeats,
         imported=bool(job.imported),
@@ -83,6 +91,7 @@ def evaluate(job: ScoreJob, cell: Cell, model: TrainedModel, code: str) -> tuple
         split=pool.split,
         model=cell.model,
         sampler=pool.request.sampler,
+        variant=pool.variant,
         steps=steps,
         all_steps=steps is not None
         and steps == read_plan(TrainJob, f"train/{cell.model}").architecture.most_steps,
@@ -107,6 +116,8 @@ def log(tracker: Tracker, cell: Cell, result: Result, model: TrainedModel, datas
     parameters = {
         **result.model_dump(include={"dataset", "split", "model", "sampler", "steps", "k", "n"}),
         **model.model_dump(include={"family", "anchor", "seed", "network", "training"}),
+        **({"recipe": model.recipe} if model.recipe else {}),
+        **({"teacher": model.teacher.model} if model.teacher else {}),
         "decoding": cell.pool.request.settings.model_dump(),
         "mbr_utility": dataset.mbr_utility,
         "synthetic": dataset.synthetic,
@@ -117,8 +128,7 @@ def log(tracker: Tracker, cell: Cell, result: Result, model: TrainedModel, datas
     tags = {
         "stage": "score",
         "data_hash": dataset.data_hash,
-        "training_run_id": model.run_id,
-        "mlflow.note.content": f"[Training run](#/experiments/{tracker.experiment_id}/runs/{model.run_id})",
+        **tracker.link_to_training(model.run_id),
         **{f"signature/{row.protocol}": row.signature for row in result.scores},
     }
     costs = result.model_dump(

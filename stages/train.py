@@ -13,10 +13,11 @@ from ardiff.devices import describe, pick_device, tune_process
 from ardiff.errors import exit_on_user_error
 from ardiff.experiment import workspace
 from ardiff.experiment.launch import is_worker, launch, place, process_group
-from ardiff.experiment.workspace import DATA, MODELS, TOKENS, TRAINING, Context, read_plan
-from ardiff.files import exclusively, hash_files, hash_values
+from ardiff.experiment.workspace import DATA, DISTILLED, MODELS, TOKENS, TRAINING, Context, read_plan
+from ardiff.files import exclusively, hash_files, hash_values, read_json
 from ardiff.models.base import TextModel
-from ardiff.models.storage import build_model, load_model, save_model, vocabulary_of
+from ardiff.models.plus import PlusModel
+from ardiff.models.storage import build_model, inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.tracking import Tracker, TrainingRun
 from ardiff.training.checkpoints import newest_first
 from ardiff.training.history import History, TrainingSummary
@@ -26,25 +27,43 @@ from ardiff.training.trainer import Trainer
 from ardiff.training.validation import Validator
 
 
-def build_loop(job: TrainJob, device: torch.device, folder: Path, checkpoint_seconds: float) -> TrainingLoop:
+def pairs_folder(name: str, job: TrainJob) -> Path:
+    return DISTILLED / name if job.teacher else TOKENS / job.dataset
+
+
+def hash_data(name: str, job: TrainJob) -> str:
+    pairs = [pairs_folder(name, job) / file for file in ("tokens.bin", "spans.npy")]
+    teacher = [MODELS / job.teacher] if job.teacher else []
+    return hash_files(
+        TOKENS / job.dataset / "tokenizer.json", *pairs, DATA / job.dataset / "valid.jsonl", *teacher
+    )
+
+
+def build_loop(
+    name: str, job: TrainJob, device: torch.device, folder: Path, checkpoint_seconds: float
+) -> TrainingLoop:
     tokenizer = Tokenizer.load(TOKENS / job.dataset / "tokenizer.json")
     model = build_model(job.architecture, vocabulary_of(tokenizer), job.seed).to(device)
+    if job.distillation and job.distillation.weights:
+        inherit_weights(model, tokenizer, MODELS / str(job.teacher))
     valid, validation = list(read_split(DATA / job.dataset, "valid")), job.training.validation
     validator = Validator(
         [valid[i] for i in subset(len(valid), validation.sources)], tokenizer, validation.steps
     )
-    trainer = Trainer(model, TokenPairs(TOKENS / job.dataset), job.training, job.seed)
+    pairs = TokenPairs(pairs_folder(name, job))
+    if isinstance(model, PlusModel):
+        model.write_only(torch.from_numpy(pairs.target_tokens()))
+    trainer = Trainer(model, pairs, job.training, job.seed)
     return TrainingLoop(trainer, validator, folder, checkpoint_seconds)
 
 
 def train(name: str, job: TrainJob, context: Context, device: torch.device) -> None:
-    tokens = [TOKENS / job.dataset / file for file in ("tokenizer.json", "tokens.bin", "spans.npy")]
-    data_hash = hash_files(*tokens, DATA / job.dataset / "valid.jsonl")
+    data_hash = hash_data(name, job)
     fingerprint = hash_values(name, job.model_dump(), data_hash, workspace.hash_code("train"))
     folder = workspace.work_folder("train") / f"{name}-{fingerprint}"
     rank, processes = place()
     if rank > 0:
-        build_loop(job, device, folder, context.runtime.checkpoint_seconds).run(lambda _: None)
+        build_loop(name, job, device, folder, context.runtime.checkpoint_seconds).run(lambda _: None)
         return
     with exclusively(folder):
         tracker = Tracker(workspace.home(), context.preset)
@@ -56,7 +75,7 @@ def train(name: str, job: TrainJob, context: Context, device: torch.device) -> N
             if job.imported:
                 (model, tokenizer), history = load_model(Path(job.imported), device), History()
             else:
-                loop = build_loop(job, device, folder, context.runtime.checkpoint_seconds)
+                loop = build_loop(name, job, device, folder, context.runtime.checkpoint_seconds)
                 history = loop.run(run.update, f"train {name}")
                 model, tokenizer = loop.trainer.model, loop.validate.tokenizer
             summary = TrainingSummary(
@@ -66,6 +85,7 @@ def train(name: str, job: TrainJob, context: Context, device: torch.device) -> N
                 vocab_size=tokenizer.vocab_size,
                 hardware=describe(device) if processes == 1 else f"{processes} × {describe(device)}",
                 processes=processes,
+                distillation_seconds=read_json(pairs_folder(name, job) / "summary.json").get("seconds", 0.0),
                 history=history,
             )
             save_model(MODELS / name, model, tokenizer)

@@ -5,19 +5,21 @@ import torch
 from ardiff.bench.workload import RandomPairs
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.diffusion.randomness import RowNoise
-from ardiff.models.settings import Architecture, NetworkSettings, Vocabulary
+from ardiff.models.settings import Architecture, NetworkSettings, Recipe, Vocabulary, takes_anchor
 from ardiff.models.storage import build_model
 
 CPU = torch.device("cpu")
-FAMILIES = ["ardiff", "genie", "transformer", "cmlm"]
+FAMILIES = ["ardiff", "ardiff-plus", "genie", "transformer", "cmlm"]
 SENTENCES = ["ein Hund", "zwei Katzen schlafen im Garten", "er liest", "wir sehen heute den alten Mann", "ja"]
 
 
-def architecture(family="ardiff", target_length=10, **network):
+def architecture(family="ardiff", target_length=10, recipe=None, **network):
     shape = {"width": 32, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "embedding_size": 8}
+    recipe = Recipe(**recipe or {}) if family == "ardiff-plus" else None
     return Architecture(
         family=family,
-        anchor=2.0 if family == "ardiff" else None,
+        anchor=2.0 if takes_anchor(family, recipe) else None,
+        recipe=recipe,
         network=NetworkSettings(**{**shape, "dropout": 0.0, "attention_dropout": 0.0, **network}),
         source_length=48,
         target_length=target_length,

@@ -10,8 +10,9 @@ from ardiff.diffusion.posterior import skip_transition
 from ardiff.diffusion.randomness import RowNoise
 from ardiff.diffusion.schedule import add_noise, sqrt_schedule
 from ardiff.diffusion.timesteps import skip_grid
+from ardiff.limits import PAD
 from ardiff.models.diffusion import DiffusionModel
-from ardiff.models.layers import PAD, padding_bias
+from ardiff.models.layers import padding_bias
 
 
 class Plain:

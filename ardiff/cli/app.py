@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ardiff import __version__
-from ardiff.cli import bench, data, experiment, generate, mbr, score
+from ardiff.cli import bench, data, experiment, generate, mbr, publish, score
 from ardiff.errors import exit_on_user_error
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command(short_help="Pick the best of each pool of candidates.")(mbr.mbr)
 app.command(short_help="Score outputs against references.")(score.score)
 app.add_typer(data.app, name="data")
 app.command("import", short_help="Convert one of the authors' checkpoints.")(generate.import_checkpoint)
+app.command(short_help="Copy a report, with its settings and runs.")(publish.publish)
+app.command(short_help="Load published runs into MLflow.")(publish.load_runs)
 app.command(short_help="Measure speed beside plain baselines.")(bench.bench)
 
 

@@ -11,6 +11,7 @@ from ardiff.errors import UserError
 from ardiff.files import atomic, read_versioned
 
 FORMAT = 1
+_ROWS_AT_ONCE = 4096
 
 
 def token_type(vocab_size: int) -> str:
@@ -62,6 +63,12 @@ class TokenPairs:
             self._gather(self._source_starts[rows], self.source_lengths[rows]),
             self._gather(self._target_starts[rows], self.target_lengths[rows]),
         )
+
+    def target_tokens(self) -> NDArray[np.int64]:
+        """The distinct tokens of all targets."""
+        parts = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(self), _ROWS_AT_ONCE))
+        found = [np.unique(self._gather(self._target_starts[p], self.target_lengths[p])) for p in parts]
+        return np.unique(np.concatenate(found))
 
     def _gather(self, starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
         columns = np.arange(lengths.max(initial=0))

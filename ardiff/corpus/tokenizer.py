@@ -88,6 +88,9 @@ class Tokenizer:
                 f"{path} is not a usable tokenizer ({error}). Give the one that the model was trained with."
             ) from None
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tokenizer) and self._backend.to_str() == other._backend.to_str()
+
     def save(self, path: Path) -> None:
         write_text(path, self._backend.to_str())
 

@@ -18,6 +18,7 @@ class PoolJob(Settings):
     sources: int | None  # None for all
     request: Request
     k: int
+    variant: str | None = None  # the decoding settings that an experiment changed, as key=value,…
 
     @property
     def ranked(self) -> bool:
@@ -27,7 +28,8 @@ class PoolJob(Settings):
     def name(self) -> str:
         """The same for every k that one pool serves."""
         parts = {"steps": self.request.steps, "width": self.k if self.ranked else None, "n": self.sources}
-        return "-".join([self.split, self.request.sampler, *(f"{key}{v}" for key, v in parts.items() if v)])
+        words = [self.split, self.request.sampler, *(f"{key}{v}" for key, v in parts.items() if v)]
+        return "-".join(filter(None, [*words, self.variant]))
 
 
 class DecodeJob(Settings):

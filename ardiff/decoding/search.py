@@ -12,9 +12,9 @@ from torch import Tensor
 
 from ardiff.decoding.settings import Request
 from ardiff.diffusion.randomness import RowNoise
+from ardiff.limits import PAD
 
 Step = Callable[[Tensor, Tensor | None], Tensor]
-PAD = 0
 
 
 class Frame(NamedTuple):

@@ -15,6 +15,7 @@ Sampler = Literal[
 # Each family's samplers, its default first.
 SAMPLERS: dict[str, tuple[Sampler, ...]] = {
     "ardiff": ("skip", "ddim"),
+    "ardiff-plus": ("skip", "ddim"),
     "genie": ("skip", "ddim"),
     "transformer": ("beam", "greedy", "diverse-beam", "typical", "top-k", "nucleus"),
     "cmlm": ("mask-predict",),
@@ -28,6 +29,10 @@ class DecodingSettings(Settings):
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     compile: bool = False
     round_every_step: bool = True
+    # These three are for ardiff-plus.
+    noise_temperature: float = Field(default=0.3, ge=0, le=10)
+    grid_power: float = Field(default=1.0, gt=0, le=10)
+    blank_penalty: float = Field(default=1.5, ge=-100, le=100)
     length_penalty: float = Field(default=1.0, ge=0, le=10)
     diversity_strength: float = Field(default=0.8, ge=0)
     typical_mass: float = Field(default=0.95, gt=0, le=1)

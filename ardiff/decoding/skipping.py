@@ -20,12 +20,12 @@ def reverse_process(
 ) -> Iterator[Tensor]:
     """Yield the state [rows, N, d] after each of M steps.
 
-    `f` [M + 1, N] holds each token's timestep at each point of the grid, and `denoise(z, i)` predicts z_0
-    at point i. `f` and `alpha_bar` stay on the CPU, as some accelerators lack float64.
+    `f` [M + 1, N] or [M + 1, rows, N] holds each token's timestep at each point of the grid, and
+    `denoise(z, i)` predicts z_0 at point i. `f` and `alpha_bar` stay on the CPU, as MPS lacks float64.
     """
     lam, mu, sigma = TRANSITIONS[sampler](alpha_bar[f[:-1]], alpha_bar[f[1:]])
     deviation = sigma.sqrt() * (f[1:] > 0)  # a token that has arrived gets no noise
-    noisy = deviation.any(1).tolist()
+    noisy = deviation.flatten(1).any(1).tolist()
     lam, mu, deviation = torch.stack([lam, mu, deviation])[..., None].to(z.dtype).to(z.device)
     for i in range(len(f) - 1):
         z = torch.addcmul(lam[i] * z, mu[i], denoise(z, i))

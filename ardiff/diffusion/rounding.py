@@ -39,6 +39,17 @@ class BestToken:
         return block * _BLOCK + blocks[block, :, torch.arange(len(z), device=z.device)].argmax(1)
 
 
+def expect(z: Tensor, table: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """Under softmax(z·tableᵀ + bias), each row's expected embedding [rows, d] and likeliest token [rows]."""
+    means, tokens = [], []
+    with torch.autocast(z.device.type, enabled=False):
+        for part in z.to(table.dtype).split(_rows_at_once(table)):
+            p = F.linear(part, table, bias).softmax(1)
+            means.append(p @ table)
+            tokens.append(p.max(1).indices)
+    return torch.cat(means), torch.cat(tokens)
+
+
 class _WeightedNll(torch.autograd.Function):
     """Takes each part's gradients while its logits are at hand, and keeps none of the logits."""
 

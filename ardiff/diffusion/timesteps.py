@@ -26,6 +26,10 @@ def uniform_timesteps(N: int, T: int) -> NDArray[np.int64]:
     return np.repeat(np.arange(T)[:, None], N, axis=1)
 
 
+def timestep_table(N: int, T: int, anchor: float | None) -> NDArray[np.int64]:
+    return uniform_timesteps(N, T) if anchor is None else left_to_right_timesteps(N, T, anchor)
+
+
 def skip_grid(levels: int, steps: int) -> list[int]:
     """The `steps` + 1 sentence timesteps that a sampler visits, from `levels` − 1 down to 0.
 
@@ -38,3 +42,9 @@ def skip_grid(levels: int, steps: int) -> list[int]:
     if 0 < grid[-1] < 2 * stride:
         return [*grid, 0]
     return [round(top * (steps - i) / steps) for i in range(steps + 1)]
+
+
+def bent_grid(levels: int, steps: int, power: float) -> list[int]:
+    """Like `skip_grid`, but a `power` over 1 puts more of the points at low noise. No two coincide."""
+    spare = levels - 1 - steps
+    return [left + round(spare * (left / steps) ** power) for left in range(steps, -1, -1)]

@@ -12,12 +12,14 @@ from ardiff.corpus.tokenizer_settings import TokenizerSettings
 from ardiff.decoding.settings import DecodingSettings, Sampler
 from ardiff.errors import UserError
 from ardiff.experiment.workspace import Runtime
+from ardiff.families import Family
 from ardiff.limits import MAX_CANDIDATES, MAX_SEED
 from ardiff.mbr.settings import MbrSettings
 from ardiff.metrics.settings import ScoringSettings
-from ardiff.models.settings import Family, NetworkSettings
+from ardiff.models.settings import NetworkSettings, Recipe
 from ardiff.results import Kind
 from ardiff.settings import Settings
+from ardiff.training.distillation import DistillationSettings
 from ardiff.training.settings import TrainingSettings
 
 
@@ -52,7 +54,8 @@ class DatasetEntry(Settings):
 class ModelEntry(Settings):
     dataset: str
     family: Family = "ardiff"
-    anchor: float | None = None  # 2 for the ardiff family
+    anchor: float | None = None  # 2 for left-to-right timesteps
+    recipe: Recipe | None = None  # every ingredient, for the ardiff-plus family
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     repeats: str | None = None  # another model, to train again with this seed
     imported: str | None = None  # a model folder, to take in place of training
@@ -62,8 +65,15 @@ class ModelEntry(Settings):
     decoding: dict[str, Any] = {}
 
 
+class StudentEntry(ModelEntry):
+    """A model that learns from another. It has its own section because DVC must see that dependency."""
+
+    teacher: str
+    distillation: DistillationSettings = DistillationSettings()
+
+
 class ExperimentEntry(Settings):
-    """Every combination of its models, samplers, steps and k."""
+    """Every combination of its models, samplers, steps, k and decoding settings."""
 
     kind: Kind = "main"
     models: list[str] = Field(min_length=1)  # names, or patterns such as anchor-*
@@ -72,6 +82,7 @@ class ExperimentEntry(Settings):
         default=[20], min_length=1
     )
     k: list[Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]] = Field(default=[1], min_length=1)
+    decoding: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}  # values to try, by setting
     split: Literal["valid", "test"] = "test"
     sources: int | None = Field(default=None, ge=1)  # a fixed random subset; all by default
 
@@ -81,6 +92,7 @@ class Params(Settings):
     runtime: Runtime = Runtime()
     datasets: dict[Name, DatasetEntry] = Field(min_length=1)
     models: dict[Name, ModelEntry] = Field(min_length=1)
+    students: dict[Name, StudentEntry] = {}
     experiments: dict[Name, ExperimentEntry] = Field(min_length=1)
 
     @classmethod

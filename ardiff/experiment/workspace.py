@@ -11,9 +11,9 @@ from ardiff.files import hash_files, read_json
 from ardiff.settings import Settings
 
 PARAMS, INPUTS = Path("params.yaml"), Path("data")
-PLAN, DATA, TOKENS, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
+PLAN, DATA, TOKENS, DISTILLED, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
     Path("out", name)
-    for name in ("plan", "data", "tokens", "models", "training", "pools", "outputs", "scores")
+    for name in ("plan", "data", "tokens", "distilled", "models", "training", "pools", "outputs", "scores")
 )
 
 Job = TypeVar("Job", bound=Settings)

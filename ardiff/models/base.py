@@ -64,7 +64,7 @@ class TextModel(nn.Module, ABC):
 
 
 class TokenModel(TextModel, ABC):
-    """The baselines' decoder ends: full-width token embeddings in, tied to a softmax out."""
+    """Full-width token embeddings in, tied to a softmax out."""
 
     LABEL_SMOOTHING = 0.1
 

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from ardiff.decoding.settings import Request
 from ardiff.diffusion.randomness import RowNoise
+from ardiff.limits import PAD
 from ardiff.models.base import Generate, TokenModel
-from ardiff.models.layers import PAD, Memory, padding_bias
+from ardiff.models.layers import Memory, padding_bias
 from ardiff.models.settings import Architecture, Vocabulary
 
 LENGTH_LOSS_WEIGHT = 0.1

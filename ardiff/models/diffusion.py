@@ -15,10 +15,11 @@ from ardiff.decoding.skipping import reverse_process
 from ardiff.diffusion.randomness import RowNoise
 from ardiff.diffusion.rounding import BestToken, weighted_nll
 from ardiff.diffusion.schedule import add_noise, sqrt_schedule
-from ardiff.diffusion.timesteps import left_to_right_timesteps, skip_grid, uniform_timesteps
+from ardiff.diffusion.timesteps import skip_grid, timestep_table
+from ardiff.limits import PAD
 from ardiff.models.base import Generate, TextModel
 from ardiff.models.dropout import Dropout
-from ardiff.models.layers import PAD, Memory, layer_norm
+from ardiff.models.layers import Memory, layer_norm
 from ardiff.models.settings import Architecture, NetworkSettings, Vocabulary
 
 
@@ -70,7 +71,7 @@ class DiffusionModel(TextModel):
         self.project_in, self.project_out = _projection(d, D, D), _projection(D, D, d)
         self.input_norm = layer_norm(D)
         self.time_keys = nn.ModuleList(TimeKeys(network) for _ in range(network.decoder_layers))
-        table = uniform_timesteps(N, T) if anchor is None else left_to_right_timesteps(N, T, anchor)
+        table = timestep_table(N, T, anchor)
         self.register_buffer("timestep_table", torch.from_numpy(table), persistent=False)
         self.register_buffer("alpha_bar", sqrt_schedule(T).float(), persistent=False)
         self.register_buffer("sinusoids", sinusoids(T, d), persistent=False)

@@ -9,10 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ardiff.limits import PAD
 from ardiff.models.dropout import Dropout, dropout, geglu
 from ardiff.models.settings import NetworkSettings
-
-PAD = 0
 
 
 def layer_norm(width: int) -> nn.LayerNorm:

@@ -4,10 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from ardiff.families import Family
 from ardiff.limits import MAX_TIMESTEPS, MAX_TOKENS
 from ardiff.settings import Settings
-
-Family = Literal["ardiff", "genie", "transformer", "cmlm"]
 
 
 class NetworkSettings(Settings):
@@ -29,27 +28,56 @@ class NetworkSettings(Settings):
         return self
 
 
+class Recipe(Settings):
+    """The ingredients of ardiff-plus."""
+
+    timesteps: Literal["left-to-right", "uniform"] = "left-to-right"
+    noise_scale: float = Field(default=4.0, ge=0.1, le=100)  # F: the signal-to-noise ratio is divided by F²
+    alignment_free: bool = True
+    stretch: float = Field(default=1.5, ge=1.1, le=8)  # an alignment's positions for each token
+    predicted_length: bool = True
+    self_conditioning: bool = True
+    neighbour_mixing: bool = True
+    relative_positions: bool = True
+
+    @model_validator(mode="after")
+    def _length_comes_from_somewhere(self) -> Self:
+        if not (self.alignment_free or self.predicted_length):
+            raise ValueError(
+                "nothing would set the output's length. Keep alignment_free or predicted_length."
+            )
+        return self
+
+
+def takes_anchor(family: Family, recipe: Recipe | None) -> bool:
+    return recipe.timesteps == "left-to-right" if recipe else family == "ardiff"
+
+
 class Architecture(Settings):
     """A model as `params.yaml` describes it, before its tokenizer exists."""
 
     family: Family
-    anchor: float | None = Field(default=None, ge=1, le=1000)  # n_e / N, for the ardiff family
+    anchor: float | None = Field(default=None, ge=1, le=1000)  # n_e / N, for left-to-right timesteps
+    recipe: Recipe | None = None
     network: NetworkSettings
     source_length: int = Field(ge=3, le=MAX_TOKENS)
     target_length: int = Field(ge=3, le=MAX_TOKENS)
     lowercase: bool = False  # the training text was, so sources must be
 
     @model_validator(mode="after")
-    def _anchor_suits_family(self) -> Self:
-        if (self.anchor is None) == (self.family == "ardiff"):
-            raise ValueError("an anchor belongs to the ardiff family, and to no other.")
+    def _suits_family(self) -> Self:
+        if (self.recipe is None) == (self.family == "ardiff-plus"):
+            raise ValueError("a recipe belongs to the ardiff-plus family, and to no other.")
+        if (self.anchor is None) == takes_anchor(self.family, self.recipe):
+            raise ValueError("an anchor belongs to the ardiff families' left-to-right timesteps alone.")
         return self
 
     @property
     def most_steps(self) -> int | None:
         """The step count that skips nothing; None where the model decides."""
         T, N = self.network.timesteps, self.target_length
-        return {"ardiff": T + N - 1, "genie": T - 1, "cmlm": max(N, 1000), "transformer": None}[self.family]
+        diffusion = T - 1 if self.anchor is None else T + N - 1
+        return {"cmlm": max(N, 1000), "transformer": None}.get(self.family, diffusion)
 
 
 class Vocabulary(Settings):

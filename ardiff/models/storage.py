@@ -15,11 +15,13 @@ from ardiff.models.base import TextModel
 from ardiff.models.cmlm import Cmlm
 from ardiff.models.diffusion import DiffusionModel
 from ardiff.models.folder import TOKENIZER, WEIGHTS, read_architecture, write_architecture
+from ardiff.models.plus import PlusModel
 from ardiff.models.settings import Architecture, Vocabulary
 from ardiff.models.transformer import Transformer
 
 FAMILIES: dict[str, type[TextModel]] = {
     "ardiff": DiffusionModel,
+    "ardiff-plus": PlusModel,
     "genie": DiffusionModel,
     "transformer": Transformer,
     "cmlm": Cmlm,
@@ -65,3 +67,17 @@ def load_model(folder: Path, device: torch.device) -> tuple[TextModel, Tokenizer
             f"{folder}: the weights do not fit the settings and tokenizer. Copy it again."
         ) from None
     return model.to(device).eval(), tokenizer
+
+
+def inherit_weights(student: TextModel, tokenizer: Tokenizer, teacher_folder: Path) -> None:
+    """Copy the encoder, decoder layers and token embeddings. The plan has checked their shapes."""
+    teacher, its_tokenizer = load_model(teacher_folder, student.device)
+    if its_tokenizer != tokenizer:
+        raise UserError(
+            f"{teacher_folder} has another tokenizer than its student. Set distillation: {{weights: false}}."
+        )
+    own = student.state_dict()
+    fitting = {
+        name: t for name, t in teacher.state_dict().items() if name in own and own[name].shape == t.shape
+    }
+    student.load_state_dict(fitting, strict=False)

@@ -6,8 +6,9 @@ from torch import Tensor
 from ardiff.decoding.search import Frame, Step, beam_search, sample
 from ardiff.decoding.settings import RANKED, Request
 from ardiff.diffusion.randomness import RowNoise
+from ardiff.limits import PAD
 from ardiff.models.base import Generate, TokenModel
-from ardiff.models.layers import PAD, Memory
+from ardiff.models.layers import Memory
 
 
 class Transformer(TokenModel):

@@ -17,12 +17,13 @@ WIDTH = 6.5  # inches: the text block of a one-column paper
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers repeat them for print in grey.
 _LOOKS = {
+    "ardiff-plus": ("#CC79A7", "P"),
     "ardiff": ("#0072B2", "o"),
     "genie": ("#D55E00", "s"),
     "transformer": ("#000000", "^"),
     "cmlm": ("#009E73", "D"),
 }
-_SPARE_LOOKS = [("#56B4E9", "v"), ("#CC79A7", "P"), ("#E69F00", "X"), ("#777777", "p"), ("#332288", "*")]
+_SPARE_LOOKS = [("#56B4E9", "v"), ("#E69F00", "X"), ("#777777", "p"), ("#332288", "*")]
 _FALLBACK_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai"),
     *("Arial Unicode MS", "Microsoft YaHei", "Nirmala UI"),

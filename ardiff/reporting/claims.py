@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
-from ardiff.reporting.names import decoding_label
+from ardiff.reporting.names import decoding_label, method
 from ardiff.reporting.study import (
     DIVERSITY,
     PAPER_ANCHOR,
@@ -34,7 +34,8 @@ def _not_run(addition: str) -> Finding:
 def _likeness(study: Study, result: Result) -> tuple[bool, bool, bool, int, int]:
     """Greater for the run that is more like the paper's."""
     anchored = study.model(result).anchor == PAPER_ANCHOR
-    return anchored, result.sampler in ("skip", "beam"), result.steps == PAPER_STEPS, result.k, result.n
+    usual = result.sampler in ("skip", "beam") and not result.variant
+    return anchored, usual, result.steps == PAPER_STEPS, result.k, result.n
 
 
 def _fairest(study: Study, pairs: list[Pair]) -> Pair:
@@ -51,7 +52,7 @@ def _at_floor(baseline: Estimate) -> str:
     return "The scores are too near zero to compare: train for longer." if baseline.value <= MARGIN else ""
 
 
-def _compare(
+def compare(
     study: Study, ours: Result, rival: Result, margin: float = 0.0, over_seeds: bool = False
 ) -> Check:
     results = [*study.seeds(ours), *study.seeds(rival)] if over_seeds else [ours, rival]
@@ -72,7 +73,7 @@ def beats_genie(study: Study) -> Finding:
     alike = [(ours, genie) for ours, genie in pairs if decoding(ours) == decoding(genie)]
     if not alike:
         return _not_run("a main experiment with AR-Diffusion and GENIE at the same steps and k")
-    return Finding([_compare(study, *_fairest(study, alike), over_seeds=True)])
+    return Finding([compare(study, *_fairest(study, alike), over_seeds=True)])
 
 
 def three_steps_suffice(study: Study) -> Finding:
@@ -83,7 +84,7 @@ def three_steps_suffice(study: Study) -> Finding:
     if not alike:
         return _not_run("a steps experiment with AR-Diffusion at 3 steps and GENIE at all steps, at one k")
     ours, genie = _fairest(study, alike)
-    check = _compare(study, ours, genie, MARGIN)
+    check = compare(study, ours, genie, MARGIN)
     text = f"{check.text}; {(genie.steps or 0) / 3:,.0f}× fewer steps"
     if ours.seconds:
         text += f", {genie.seconds / genie.n / (ours.seconds / ours.n):,.0f}× faster as timed"
@@ -93,7 +94,7 @@ def three_steps_suffice(study: Study) -> Finding:
 def degrades_less(study: Study) -> Finding:
     pairs = product(study.scored("steps", "ardiff"), study.scored("steps", "genie"))
     alike = [(ours, genie) for ours, genie in pairs if decoding(ours) == decoding(genie)]
-    sweeps = grouped(alike, lambda pair: (pair[0].model, pair[1].model, pair[0].sampler, pair[0].k)).values()
+    sweeps = grouped(alike, lambda pair: (pair[0].model, pair[1].model, method(pair[0]), pair[0].k)).values()
     usable = [sweep for sweep in sweeps if any(ours.steps in (2, 3) for ours, _ in sweep)]
     starts = [pair for sweep in usable for pair in sweep if pair[0].steps == PAPER_STEPS]
     addition = f"a steps experiment with AR-Diffusion and GENIE at 2, 3 and {PAPER_STEPS} steps, at one k"
@@ -117,12 +118,16 @@ def skipping_beats_ddim(study: Study) -> Finding:
         (skip, ddim)
         for skip, ddim in product(study.scored("samplers", "ardiff"), repeat=2)
         if (skip.sampler, ddim.sampler) == ("skip", "ddim")
-        and (skip.model, skip.steps, skip.k) == (ddim.model, ddim.steps, ddim.k)
+        and (skip.model, skip.variant, skip.steps, skip.k) == (ddim.model, ddim.variant, ddim.steps, ddim.k)
     ]
     if not alike:
         return _not_run("a samplers experiment with AR-Diffusion under skip and ddim at the same steps and k")
     chosen, _ = _fairest(study, alike)
-    sweep = {pair[0].steps: pair for pair in alike if (pair[0].model, pair[0].k) == (chosen.model, chosen.k)}
+    sweep = {
+        pair[0].steps: pair
+        for pair in alike
+        if (pair[0].model, pair[0].variant, pair[0].k) == (chosen.model, chosen.variant, chosen.k)
+    }
     results = [result for pair in sweep.values() for result in pair]
     n = shared_sources(results)
     difference = mean([study.quality(skip, n) - study.quality(ddim, n) for skip, ddim in sweep.values()])
@@ -143,7 +148,7 @@ def anchor_2n_is_best(study: Study) -> Finding:
     ours = anchors.pop(PAPER_ANCHOR)
     checks = [
         replace(
-            _compare(study, ours, rival), text=f"Anchor 2N minus anchor {anchor:g}N, {decoding_label(ours)}"
+            compare(study, ours, rival), text=f"Anchor 2N minus anchor {anchor:g}N, {decoding_label(ours)}"
         )
         for anchor, rival in anchors.items()
         if anchor is not None
@@ -155,7 +160,7 @@ def k_saturates(study: Study) -> Finding:
     pairs = [
         (few, many)
         for few, many in product(study.scored("candidates", "ardiff"), repeat=2)
-        if (few.model, few.sampler, few.steps) == (many.model, many.sampler, many.steps)
+        if (few.model, method(few), few.steps) == (many.model, method(many), many.steps)
         and FEWEST_CANDIDATES <= few.k <= min(SATURATION_K, many.k / 2)
     ]
     if not pairs:
@@ -164,7 +169,7 @@ def k_saturates(study: Study) -> Finding:
             "and at one at least twice as large"
         )
     few, many = _fairest(study, pairs)
-    check = _compare(study, few, many, MARGIN)
+    check = compare(study, few, many, MARGIN)
     if check.verdict == "contradicted" and few.k < SATURATION_K:
         rising = f"Still rising, as the paper's curve is this early: add k = {SATURATION_K} and 1,000."
         check = replace(check, void=rising)
@@ -197,7 +202,7 @@ def matches_transformer(study: Study) -> Finding:
     pairs = list(product(study.scored("main", "ardiff"), study.scored("main", "transformer")))
     if not pairs:
         return _not_run("a main experiment with AR-Diffusion and the Transformer")
-    return Finding([_compare(study, *_fairest(study, pairs), MARGIN, over_seeds=True)])
+    return Finding([compare(study, *_fairest(study, pairs), MARGIN, over_seeds=True)])
 
 
 CLAIMS: dict[str, Callable[[Study], Finding]] = {

@@ -13,8 +13,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from ardiff.reporting.canvas import drawing, finish, legible, model_look
 from ardiff.reporting.document import Figure
-from ardiff.reporting.names import dataset_label, model_label, sampler_label
-from ardiff.reporting.study import Study, grouped, is_pro_rata, shared_sources
+from ardiff.reporting.names import dataset_label, method, model_label, unusual_method
+from ardiff.reporting.study import Study, grouped, is_pro_rata, is_trial, shared_sources
 from ardiff.results import Kind, Result, Results
 
 _DASHES = ("-", "--", ":", "-.")
@@ -95,12 +95,12 @@ def _sweep(
 
 
 def _over_steps(study: Study, result: Result) -> str:
-    return f"{study.model_label(result)}, {sampler_label(result.sampler)}, k = {result.k:,}"
+    return f"{study.model_label(result)}, {method(result)}, k = {result.k:,}"
 
 
 def _over_k(study: Study, result: Result) -> str:
-    sampler = "" if result.sampler == "skip" else f", {sampler_label(result.sampler)}"
-    return study.model_label(result) + sampler + (f", {result.steps:,} steps" if result.steps else "")
+    steps = [f"{result.steps:,} step{'s' * (result.steps > 1)}"] if result.steps else []
+    return ", ".join([study.model_label(result), *unusual_method(result), *steps])
 
 
 def sampler_figures(study: Study) -> Iterator[Figure]:
@@ -134,7 +134,8 @@ def time_figures(study: Study) -> Iterator[Figure]:
     for label, line in grouped(whole("steps"), lambda result: _over_steps(study, result)).items():
         if line[1:]:
             series[f"{label}, {span([result.steps or 0 for result in line])} steps"] = line
-    series = series or grouped(whole(), lambda result: _over_k(study, result))
+    others = (result for result in whole() if not is_trial(result))
+    series = series or grouped(others, lambda result: _over_k(study, result))
     if not series:
         return
     results = [result for line in series.values() for result in line]
@@ -160,6 +161,9 @@ def time_figures(study: Study) -> Iterator[Figure]:
 
 def training_figures(name: str, run: Results, key: str) -> Iterator[Figure]:
     models = {label: model for label, model in run.models.items() if model.dataset == key and model.curve}
+    # Beside the main models, the short runs of an ablation would be a tangle in one corner.
+    main = {result.model for result in run.results if "main" in result.kinds}
+    models = {label: model for label, model in models.items() if label in main} or models
     if not models:
         return
     data = dataset_label(run.datasets[key])

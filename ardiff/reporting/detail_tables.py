@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from ardiff.reporting.document import Cell, Table, number, runs
 from ardiff.reporting.names import decoding_label, metric_label
 from ardiff.reporting.score_tables import quality_cell
-from ardiff.reporting.study import Study, grouped
+from ardiff.reporting.study import Study, grouped, is_trial
 from ardiff.results import Result
 
 SAMPLES_SHOWN = 4
@@ -18,7 +18,7 @@ def clipped(text: str, length: int = CHARACTERS_SHOWN) -> str:
 
 
 def _headline(study: Study) -> list[Result]:
-    return study.of("main") or study.of()
+    return study.of("main") or [r for r in study.of() if not is_trial(r)]
 
 
 def _names(study: Study, result: Result) -> list[Cell]:

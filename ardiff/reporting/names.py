@@ -2,7 +2,13 @@
 
 from ardiff.results import Dataset, Result, Results
 
-FAMILIES = {"ardiff": "AR-Diffusion", "genie": "GENIE", "transformer": "Transformer", "cmlm": "CMLM"}
+FAMILIES = {
+    "ardiff-plus": "ardiff-plus",
+    "ardiff": "AR-Diffusion",
+    "genie": "GENIE",
+    "transformer": "Transformer",
+    "cmlm": "CMLM",
+}
 _SAMPLERS = {"skip": "skipping", "ddim": "DDIM", "diverse-beam": "diverse beam"}
 _METRICS = {
     "bleu": "BLEU",
@@ -33,13 +39,24 @@ def dataset_label(dataset: Dataset) -> str:
 
 
 def model_label(results: Results, name: str) -> str:
-    """The family's name, and the model's own where that says more."""
-    family = results.models[name].family
-    return FAMILIES[family] if name == family else f"{FAMILIES[family]} ({name})"
+    """The family's name, the model's own where that says more, and whether it had a teacher."""
+    model = results.models[name]
+    label = FAMILIES[model.family] if name == model.family else f"{FAMILIES[model.family]} ({name})"
+    return f"{label} + teacher" if model.teacher else label
+
+
+def method(result: Result) -> str:
+    """The sampler, and the decoding settings that its experiment changed."""
+    return sampler_label(result.sampler) + (f" ({result.variant})" if result.variant else "")
+
+
+def unusual_method(result: Result) -> list[str]:
+    """Plain skipping goes without saying."""
+    return [] if result.sampler == "skip" and not result.variant else [method(result)]
 
 
 def decoding_label(result: Result) -> str:
-    parts = [] if result.sampler == "skip" else [sampler_label(result.sampler)]
+    parts = unusual_method(result)
     if result.steps is not None:
         parts.append(f"{result.steps:,} step{'s' * (result.steps != 1)}")
     if result.steps is not None or result.k > 1:

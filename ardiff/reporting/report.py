@@ -16,10 +16,12 @@ from ardiff.files import write_bytes
 from ardiff.reporting import curves, detail_tables, diagrams, markup, score_tables
 from ardiff.reporting.claims import judge
 from ardiff.reporting.document import Figure, Section, Table
+from ardiff.reporting.ingredients import ingredient_tables
 from ardiff.reporting.names import dataset_label
+from ardiff.reporting.recipes import recipe_tables
 from ardiff.reporting.results_csv import results_csv
 from ardiff.reporting.settings_tables import settings_tables
-from ardiff.reporting.study import Study, grouped
+from ardiff.reporting.study import Study, grouped, is_trial
 from ardiff.reporting.verdicts import verdict_table
 from ardiff.results import Results
 
@@ -79,10 +81,14 @@ def _study_section(study: Study) -> Section:
             f"{counts['contradicted']} contradicted, {counts['inconclusive']} inconclusive or not run. "
             f"{summary}"
         )
+    tests_paper = any(not is_trial(result) for result in study.results)
     blocks: list[Table | Figure] = [
         *score_tables.main_tables(study),
         *detail_tables.seed_tables(study),
-        verdict_table(study, findings),
+        *recipe_tables(study),
+        *([verdict_table(study, findings, "claims", "The paper's claims")] if tests_paper else []),
+        *ingredient_tables(study),
+        *score_tables.tuning_tables(study),
         *curves.time_figures(study),
         *score_tables.steps_tables(study),
         *curves.sampler_figures(study),

@@ -11,6 +11,7 @@ COLUMNS = (
     *("dataset", "split", "model", "anchor", "seed", "sampler", "steps", "k", "nfe", "seconds", "protocol"),
     *("metric", "value", "ci_low", "ci_high", "n", "origin", "run_id", "name", "kinds", "family", "pool"),
     *("length_ratio", "empty_rate", "repeat_rate", "synthetic", "signature", "not_measured", "format"),
+    *("variant", "teacher"),
 )
 
 Row = dict[str, str | float | None]
@@ -24,6 +25,7 @@ def _rows(study: Study) -> Iterator[Row]:
             **model.model_dump(include={"anchor", "family"}),
             "model": model.repeats or result.model,
             "seed": None if model.imported else model.seed,
+            "teacher": model.teacher.model if model.teacher else None,
             "kinds": " ".join(result.kinds),
             "origin": "measured",
         }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from ardiff.reporting.document import Cell, Table, number, runs
-from ardiff.reporting.names import metric_label, sampler_label
+from ardiff.reporting.names import method, metric_label, sampler_label, unusual_method
 from ardiff.reporting.paper import Quote, quote_notes, quotes_for, training_scale
 from ardiff.reporting.study import (
     DIVERSITY,
@@ -55,9 +55,7 @@ def _seconds(result: Result) -> Cell:
     return Cell(f"{'†' * is_pro_rata(result)}{result.seconds:,.2f}", result.seconds)
 
 
-_DECODING = Column(
-    "Decoding", lambda r: Cell(sampler_label(r.sampler)), lambda q: Cell(sampler_label(q.sampler))
-)
+_DECODING = Column("Decoding", lambda r: Cell(method(r)), lambda q: Cell(sampler_label(q.sampler)))
 _STEPS = Column("Steps", lambda r: number(r.steps), lambda q: number(q.steps))
 _K = Column("k", lambda r: number(r.k), lambda q: number(q.k))
 _NFE = Column("NFE", lambda r: number(r.nfe), lambda q: number(q.nfe))
@@ -99,6 +97,19 @@ def _score_notes(results: list[Result], protocol: str) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def teacher_notes(study: Study, results: list[Result]) -> list[str]:
+    """What each teacher cost, which is not in its students' training time."""
+    teachers = [teacher for result in results if (teacher := study.model(result).teacher)]
+    notes = []
+    for name, lessons in grouped(teachers, lambda teacher: teacher.model).items():
+        seconds = study.run.models[name].training_seconds
+        costs = ["an unknown time to train" if seconds is None else f"{seconds / 60:,.1f} minutes to train"]
+        if writing := max(lesson.decoding_seconds for lesson in lessons):
+            costs.append(f"{writing / 60:,.1f} minutes to write the training targets")
+        notes.append(f"+ teacher: learned from {name}, which took {' and '.join(costs)}. That time is extra.")
+    return notes
+
+
 def _table(
     study: Study,
     kind: Kind,
@@ -136,7 +147,12 @@ def _table(
         f"{study.title}; {protocol} protocol, with 95% intervals. Best is bold, second underlined.",
         [column.title for column in columns],
         list(rows.values()),
-        [*notes, *_score_notes(results, protocol), *quote_notes(study, results, quotes)],
+        [
+            *notes,
+            *teacher_notes(study, results),
+            *_score_notes(results, protocol),
+            *quote_notes(study, results, quotes),
+        ],
         [[column.theirs(quote) for column in columns] for quote in quotes],
     )
 
@@ -158,7 +174,7 @@ def main_tables(study: Study) -> Iterator[Table]:
 
 
 def steps_tables(study: Study) -> Iterator[Table]:
-    sweeps = grouped(study.of("steps"), lambda result: (result.model, result.sampler, result.k))
+    sweeps = grouped(study.of("steps"), lambda result: (result.model, method(result), result.k))
     results = [result for sweep in sweeps.values() for result in reversed(sweep)]
     if not results:
         return
@@ -166,7 +182,7 @@ def steps_tables(study: Study) -> Iterator[Table]:
     base = PAPER_STEPS if PAPER_STEPS in skipped or not skipped else max(skipped)
 
     def drop(result: Result) -> Cell:
-        start = next((r for r in sweeps[result.model, result.sampler, result.k] if r.steps == base), result)
+        start = next((r for r in sweeps[result.model, method(result), result.k] if r.steps == base), result)
         if start is result or not (study.has_quality(start) and study.has_quality(result)):
             return Cell()
         n = shared_sources([start, result])
@@ -176,7 +192,7 @@ def steps_tables(study: Study) -> Iterator[Table]:
         return Cell(f"all {result.steps:,}", result.steps) if result.all_steps else number(result.steps)
 
     columns = [
-        *([_DECODING] if any(result.sampler != "skip" for result in results) else []),
+        *([_DECODING] if any(map(unusual_method, results)) else []),
         replace(_STEPS, ours=steps),
         _K,
         _NFE,
@@ -190,6 +206,13 @@ def steps_tables(study: Study) -> Iterator[Table]:
     ]
     title = "Few steps (paper: Table 7)"
     yield _table(study, "steps", study.protocol, results, title, columns, notes, lambda r: (r.n, r.k))
+
+
+def tuning_tables(study: Study) -> Iterator[Table]:
+    if results := study.of("tuning"):
+        columns = [_DECODING, _STEPS, _K, _NFE, *_score_columns(results, study.protocol)]
+        notes = ["Settings in brackets differ from the model's own."]
+        yield _table(study, "tuning", study.protocol, results, "Decoding settings", columns, notes)
 
 
 def diversity_tables(study: Study) -> Iterator[Table]:

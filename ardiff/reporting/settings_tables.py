@@ -19,6 +19,14 @@ def _table(name: str, title: str, caption: str, rows: list[dict[str, Cell]], not
     return Table(name, title, caption, header, [[row[key] for key in header] for row in rows], notes)
 
 
+def _teacher(model: TrainedModel) -> Cell:
+    if not (teacher := model.teacher):
+        return Cell()
+    return Cell(
+        f"{teacher.model}: {', '.join(part for part in ('outputs', 'weights') if getattr(teacher, part))}"
+    )
+
+
 def _training(model: TrainedModel) -> dict[str, Cell]:
     known = {} if model.imported else model.training
     keys = {
@@ -35,6 +43,7 @@ def _training(model: TrainedModel) -> dict[str, Cell]:
         **{title: _cell(known.get(key)) for title, key in keys.items()},
         "Seed": Cell() if model.imported else number(model.seed, "d"),
         "Minutes": number(minutes, ",.1f"),
+        "Teacher": _teacher(model),
     }
 
 
@@ -50,7 +59,7 @@ def _network(model: TrainedModel) -> dict[str, Cell]:
         "Vocabulary": number(model.vocab_size),
         "Source": number(model.source_length),
         "N": number(model.target_length),
-        "T": _cell(network.get("timesteps") if diffusion else None),
+        "T": _cell(network.get("timesteps") if diffusion or model.recipe else None),
         "Anchor": _cell(model.anchor),
     }
 

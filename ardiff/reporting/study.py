@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ardiff.metrics.intervals import resample
 from ardiff.metrics.measure import Measure
-from ardiff.reporting.names import FAMILIES, dataset_label, decoding_label, metric_label, model_label
+from ardiff.reporting.names import FAMILIES, dataset_label, decoding_label, method, metric_label, model_label
 from ardiff.results import Kind, Result, Results, Score, TrainedModel
 
 DIVERSITY = "self-bleu"
@@ -33,7 +33,7 @@ def shared_sources(results: Iterable[Result]) -> int:
 
 
 def decoding(result: Result) -> tuple[str, int | None, int]:
-    return result.sampler, result.steps, result.k
+    return method(result), result.steps, result.k
 
 
 def is_pro_rata(result: Result) -> bool:
@@ -41,8 +41,32 @@ def is_pro_rata(result: Result) -> bool:
     return result.k < result.pool
 
 
+def is_trial(result: Result) -> bool:
+    """Whether it only serves to choose settings."""
+    return set(result.kinds) <= {"ingredients", "tuning"}
+
+
 def budget(model: TrainedModel) -> tuple[int | None, ...]:
     return tuple(model.training.get(key) for key in ("steps", "batch_size"))
+
+
+def _choices(model: TrainedModel) -> dict[str, object]:
+    teacher = model.teacher
+    return {
+        **model.model_dump(include={"family", "anchor", "seed"}),
+        **{f"network.{key}": value for key, value in model.network.items()},
+        **{key: value for key, value in model.training.items() if key != "validation"},
+        **(model.recipe or {}),
+        "teacher": teacher and teacher.model,
+        "teacher's outputs": teacher and teacher.outputs,
+        "teacher's weights": teacher and teacher.weights,
+    }
+
+
+def differences(first: TrainedModel, second: TrainedModel) -> dict[str, object]:
+    """The second model's settings, where they are not the first's."""
+    old, new = _choices(first), _choices(second)
+    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
 
 
 def find_score(result: Result, protocol: str, metric: str) -> Score | None:
@@ -62,6 +86,9 @@ class Estimate:
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.draws - other.draws)
+
+    def __mul__(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.draws * factor)
 
     @property
     def interval(self) -> tuple[float, float]:

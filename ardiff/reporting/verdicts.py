@@ -17,7 +17,7 @@ MIN_SOURCES = 20
 
 @dataclass(frozen=True)
 class Check:
-    """Whether `difference`, signed to be positive where the paper is right, exceeds `threshold`."""
+    """Whether `difference`, signed to be positive where the claim is right, exceeds `threshold`."""
 
     text: str
     difference: Estimate
@@ -53,13 +53,17 @@ class Finding:
         return "supported" if verdicts == {"supported"} and not self.missing else "inconclusive"
 
 
-def verdict_table(study: Study, findings: dict[str, Finding]) -> Table:
+def difference_cell(difference: Estimate) -> Cell:
+    return Cell(f"{difference.value:+z.2f}", difference.value, difference.interval)
+
+
+def verdict_table(study: Study, findings: dict[str, Finding], name: str, title: str) -> Table:
     rows = []
     for claim, finding in findings.items():
         evidence = [
             [
                 Cell(f"{check.text}. {check.flaw}".strip()),
-                Cell(f"{check.difference.value:+z.2f}", check.difference.value, check.difference.interval),
+                difference_cell(check.difference),
                 number(check.threshold, "g"),
                 number(check.n),
                 runs(*(result.run_id for result in check.results)),
@@ -72,10 +76,10 @@ def verdict_table(study: Study, findings: dict[str, Finding]) -> Table:
             verdict = Cell(finding.verdict, style="repeat" if i else finding.verdict)
             rows.append([Cell(claim, style="repeat" if i else ""), verdict, *cells])
     return Table(
-        f"{study.name}-claims",
-        "The paper's claims",
+        f"{study.name}-{name}",
+        title,
         f"{study.title}. Paired bootstrap tests in {study.quality_label} ({study.protocol} protocol) unless "
-        "stated, with 95% intervals. A positive difference favours the paper.",
+        "stated, with 95% intervals. A positive difference favours the claim.",
         ["Claim", "Verdict", "Comparison", "Difference", "Must exceed", "n", "Runs"],
         rows,
         [

@@ -38,6 +38,7 @@ class TrainingSummary(Settings):
     vocab_size: int
     hardware: str
     processes: int
+    distillation_seconds: float = 0.0  # what a teacher took to write the targets
     history: History
 
     def write(self, folder: Path) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from ardiff.models.settings import Architecture
 from ardiff.settings import Settings
+from ardiff.training.distillation import DistillationSettings
 from ardiff.training.settings import TrainingSettings
 
 
@@ -12,6 +13,8 @@ class TrainJob(Settings):
     architecture: Architecture
     training: TrainingSettings
     seed: int
+    teacher: str | None = None
+    distillation: DistillationSettings | None = None  # given exactly when there is a teacher
     imported: str | None = None  # a model folder that is taken in place of training
     imported_hash: str | None = None
 
@@ -19,4 +22,5 @@ class TrainJob(Settings):
         """As a tracker should show them, with the keys that runs are compared by at the top level."""
         architecture = self.architecture.model_dump()
         how = {"imported": self.imported} if self.imported else {"training": self.training.model_dump()}
-        return {"dataset": self.dataset, "seed": self.seed, **architecture, **how}
+        taught = self.model_dump(include={"teacher", "distillation"}, exclude_none=True)
+        return {"dataset": self.dataset, "seed": self.seed, **architecture, **how, **taught}

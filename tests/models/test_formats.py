@@ -24,6 +24,16 @@ SETTINGS_1 = {
     "target_length": 6,
     "lowercase": False,
 }
+RECIPE_1 = {
+    "timesteps": "left-to-right",
+    "noise_scale": 4.0,
+    "alignment_free": True,
+    "stretch": 1.5,
+    "predicted_length": True,
+    "self_conditioning": True,
+    "neighbour_mixing": True,
+    "relative_positions": True,
+}
 
 
 def with_biases(shapes):
@@ -65,7 +75,12 @@ def shapes_1(family, V):
         f"layers.0.{name}.weight": (rows, 8)
         for name, rows in {"self_qkv": 24, "cross_q": 8, "cross_kv": 16}.items()
     }
-    if family in ("transformer", "cmlm"):
+    if family == "ardiff-plus":
+        shapes |= {f"{name}.weight": (8, 8) for name in ("state_in", "draft_in", "places.source")}
+        shapes |= {"places.place.weight": (8, 32), "length.weight": (8,), "length.bias": (), "writable": (V,)}
+        shapes |= {"neighbours.0.weights": (2, 8), "neighbours.0.offsets": (2, 17)}
+        shapes |= with_biases({"time_in": (8, 16)})
+    if family in ("transformer", "cmlm", "ardiff-plus"):
         length = {"length": (5, 8)} if family == "cmlm" else {}
         return shapes | {"embedding.weight": (V, 8)} | with_biases({"final_norm": (8,), **length})
     shapes |= {"embedding.weight": (V, 4), "time_keys.0.u": (2, 4), "time_keys.0.v": (2, 4)}
@@ -80,6 +95,8 @@ def test_a_model_folder_of_format_1_opens(tmp_path, family):
     tokenizer, noise = tiny.tokenizer(), tiny.noise(1)
     tokenizer.save(tmp_path / "tokenizer.json")
     settings = SETTINGS_1 | {"family": family, "anchor": 2.0 if family == "ardiff" else None}
+    if family == "ardiff-plus":
+        settings |= {"anchor": 2.0, "recipe": RECIPE_1}
     (tmp_path / "settings.json").write_text(json.dumps(settings))
     weights = {
         name: noise.normal(*shape)[0] for name, shape in shapes_1(family, tokenizer.vocab_size).items()

@@ -1,0 +1,37 @@
+"""Checks on params.yaml that name the key at fault."""
+
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from ardiff.errors import UserError, warn
+from ardiff.experiment.workspace import INPUTS, PARAMS
+from ardiff.files import hash_files
+from ardiff.settings import Settings
+
+Section = TypeVar("Section", bound=Settings)
+
+
+def refuse(key: str, problem: object) -> NoReturn:
+    raise UserError(f"{PARAMS}: {key}: {problem}")
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    nested = {
+        k: _merged(base[k], v)
+        for k, v in changes.items()
+        if isinstance(v, dict) and isinstance(base.get(k), dict)
+    }
+    return base | changes | nested
+
+
+def changed(base: Section, changes: dict[str, Any], *keys: str) -> Section:
+    return type(base).parse(_merged(base.model_dump(), changes), PARAMS, *keys)
+
+
+def hash_inputs(paths: list[Path], key: str) -> str:
+    for path in paths:
+        if not path.exists():
+            refuse(key, f"{path} does not exist. Paths start from the experiment folder.")
+        if not path.absolute().is_relative_to(INPUTS.absolute()) or ".." in path.parts:
+            warn(f"{path} is outside {INPUTS}/, so `dvc repro` will not notice when it changes.")
+    return hash_files(*paths)

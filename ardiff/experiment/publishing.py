@@ -1,0 +1,56 @@
+"""Copying a finished experiment's report, with what made it, to a folder that can be committed."""
+
+import base64
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from ardiff.errors import UserError
+from ardiff.experiment import run_export
+from ardiff.experiment.workspace import PARAMS, SCORES, home
+from ardiff.files import write_text
+from ardiff.results import Results
+from ardiff.tracking import Tracker
+
+_LOCK = Path("dvc.lock")
+
+
+def _refuse_stale_results() -> None:
+    if not (PARAMS.is_file() and _LOCK.is_file()):
+        raise UserError("this folder has no finished experiment. Go to one where `dvc repro` has run.")
+    if subprocess.run([sys.executable, "-m", "dvc", "status", "--quiet"], capture_output=True).returncode:
+        raise UserError(
+            "the report is older than this folder's settings, data or code. Run `dvc repro` first."
+        )
+
+
+def _link_figures(folder: Path) -> None:
+    """The page embeds its figures, which a repository need not hold twice."""
+    page = (folder / "index.html").read_text("utf-8")
+    for figure in folder.glob("figures/*.png"):
+        embedded = "data:image/png;base64," + base64.b64encode(figure.read_bytes()).decode()
+        page = page.replace(embedded, f"figures/{figure.name}")
+    write_text(folder / "index.html", page)
+
+
+def publish(destination: Path) -> int:
+    """Write the folder whole or not at all, and count its runs."""
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise UserError(f"{destination} is in the way, and publish overwrites nothing. Remove it first.")
+    _refuse_stale_results()
+    results = Results.read(SCORES)
+    export = run_export.export_runs(Tracker(home(), results.preset), results)
+    report = Path("reports", results.preset)
+    if destination.resolve().is_relative_to(report.resolve()):
+        raise UserError(f"{destination} lies in {report}, which `dvc repro` deletes. Name another folder.")
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
+        folder = shutil.copytree(report, Path(scratch, "report"))
+        _link_figures(folder)
+        for file in (PARAMS, _LOCK):
+            shutil.copyfile(file, folder / file.name)
+        write_text(folder / run_export.FILE, export.model_dump_json() + "\n")
+        folder.replace(destination)
+    return len(export.runs)

@@ -1,0 +1,131 @@
+"""The models and students of params.yaml, each with all its settings filled in."""
+
+from pathlib import Path
+
+from ardiff.decoding.settings import DecodingSettings
+from ardiff.errors import suggest, warn
+from ardiff.experiment.checks import changed, hash_inputs, refuse
+from ardiff.experiment.params import ModelEntry, Params, StudentEntry
+from ardiff.experiment.workspace import PARAMS
+from ardiff.models.folder import read_architecture
+from ardiff.models.settings import Architecture, Recipe, takes_anchor
+from ardiff.training.job import TrainJob
+
+_DEFAULT_ANCHOR = 2.0
+
+
+def _teacher(entry: ModelEntry) -> str | None:
+    return entry.teacher if isinstance(entry, StudentEntry) else None
+
+
+class Roster:
+    def __init__(self, params: Params) -> None:
+        self.params = params
+        if twice := params.models.keys() & params.students.keys():
+            refuse(f"students.{min(twice)}", "a model has this name too. Rename one.")
+        self._given: dict[str, ModelEntry] = {**params.models, **params.students}
+        self.entries = {name: self._entry(name) for name in self._given}
+        self.training = {name: self._train_job(name, entry) for name, entry in self.entries.items()}
+        for name in params.students:
+            self._check_teacher(name)
+        self.decoding = {name: self._decoding(name, entry) for name, entry in self.entries.items()}
+
+    def _key(self, name: str) -> str:
+        return f"{'students' if name in self.params.students else 'models'}.{name}"
+
+    def _entry(self, name: str) -> ModelEntry:
+        entry, key = self._given[name], self._key(name)
+        if entry.dataset not in self.params.datasets:
+            refuse(
+                f"{key}.dataset",
+                f"no data set '{entry.dataset}'. {suggest(entry.dataset, self.params.datasets)}",
+            )
+        allowed = {"repeats": {"seed", "teacher"}, "imported": {"decoding"}}
+        for way, others in allowed.items():
+            if getattr(entry, way) and (extra := entry.model_fields_set - {"dataset", way, *others}):
+                refuse(key, f"'{min(extra)}' cannot stand beside '{way}'. Remove it.")
+        if entry.repeats is None:
+            return entry
+        originals = {
+            n: e
+            for n, e in self._given.items()
+            if e.dataset == entry.dataset and _teacher(e) == _teacher(entry) and not (e.repeats or e.imported)
+        }
+        if entry.repeats not in originals:
+            refuse(
+                f"{key}.repeats",
+                f"no trained model '{entry.repeats}' of this data set and teacher. "
+                f"{suggest(entry.repeats, originals)}",
+            )
+        for other, twin in self._given.items():
+            if other != name and entry.repeats in (other, twin.repeats) and twin.seed == entry.seed:
+                refuse(f"{key}.seed", f"{other} has seed {entry.seed} too. Give each repeat its own.")
+        return originals[entry.repeats].model_copy(update={"seed": entry.seed, "repeats": entry.repeats})
+
+    def _train_job(self, name: str, entry: ModelEntry) -> TrainJob:
+        dataset, runtime = self.params.datasets[entry.dataset], self.params.runtime
+        training = changed(dataset.training, entry.training, self._key(name), "training")
+        imported_hash = None
+        if entry.imported:
+            imported_hash = hash_inputs([Path(entry.imported)], f"models.{name}.imported")
+            architecture = read_architecture(Path(entry.imported))
+        else:
+            if training.batch_size < (processes := runtime.processes * runtime.nodes):
+                refuse(
+                    self._key(name),
+                    f"batch_size {training.batch_size} cannot feed {processes} processes. Raise it.",
+                )
+            if training.warmup_steps > training.steps:
+                warn(f"{PARAMS}: {self._key(name)}: warmup_steps exceeds steps, so the rate never peaks.")
+            recipe = entry.recipe or (Recipe() if entry.family == "ardiff-plus" else None)
+            usual_anchor = _DEFAULT_ANCHOR if takes_anchor(entry.family, recipe) else None
+            fields = {
+                "family": entry.family,
+                "anchor": usual_anchor if entry.anchor is None else entry.anchor,
+                "recipe": recipe,
+                "network": changed(dataset.network, entry.network, self._key(name), "network"),
+                "source_length": dataset.tokenizer.source_length,
+                "target_length": dataset.tokenizer.target_length,
+                "lowercase": dataset.corpus.lowercase,
+            }
+            architecture = Architecture.parse(fields, PARAMS, self._key(name))
+        return TrainJob(
+            dataset=entry.dataset,
+            architecture=architecture,
+            training=training,
+            seed=entry.seed,
+            teacher=_teacher(entry),
+            distillation=entry.distillation if isinstance(entry, StudentEntry) else None,
+            imported=entry.imported,
+            imported_hash=imported_hash,
+        )
+
+    def _check_teacher(self, name: str) -> None:
+        job, key = self.training[name], self._key(name)
+        assert job.teacher is not None and job.distillation is not None
+        teachers = [
+            other
+            for other in self.params.models
+            if self.training[other].architecture.family == "transformer"
+            and self.training[other].dataset == job.dataset
+        ]
+        if job.teacher not in teachers:
+            hint = suggest(job.teacher, teachers) if teachers else "Add one."
+            refuse(
+                f"{key}.teacher", f"no Transformer '{job.teacher}' of this data set is under models. {hint}"
+            )
+        if not (job.distillation.outputs or job.distillation.weights):
+            refuse(f"{key}.distillation", "it takes nothing from its teacher. Move it to models.")
+        own, taught = job.architecture, self.training[job.teacher].architecture
+        for size in ("width", "heads", "encoder_layers", "decoder_layers"):
+            if job.distillation.weights and getattr(own.network, size) != getattr(taught.network, size):
+                refuse(
+                    f"{key}.network.{size}",
+                    f"it differs from {job.teacher}'s. Make them equal, or set "
+                    "distillation: {weights: false}.",
+                )
+
+    def _decoding(self, name: str, entry: ModelEntry) -> DecodingSettings:
+        return changed(
+            self.params.datasets[entry.dataset].decoding, entry.decoding, self._key(name), "decoding"
+        )

@@ -1,0 +1,74 @@
+"""`runs.json`: a report's MLflow runs, small enough to commit, and loading them into another store."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field
+from tqdm import tqdm
+
+from ardiff.experiment.params import Name
+from ardiff.files import hash_values, read_versioned
+from ardiff.results import Results
+from ardiff.settings import Settings
+from ardiff.tracking import Tracker
+
+FORMAT = 1
+FILE = "runs.json"
+# These describe the machine, or hold only in the store that they were written to.
+_LOCAL_TAGS = ("process", "fingerprint", "mlflow.")
+
+
+class ExportedRun(Settings):
+    id: Annotated[str, Field(pattern=r"^[\w-]+$")]
+    name: str
+    parameters: dict[str, str]
+    tags: dict[str, str]
+    metrics: dict[Annotated[str, Field(pattern=r"^\d{1,15}$")], dict[str, float]]  # by step, then name
+
+
+class RunExport(Settings):
+    format: int = FORMAT
+    preset: Name
+    runs: list[ExportedRun]  # the training runs first, as the others refer to them
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.parse(read_versioned(path, FORMAT), path)
+
+
+def export_runs(tracker: Tracker, results: Results) -> RunExport:
+    """The runs that a report cites."""
+    cited = [*(model.run_id for model in results.models.values()), *(row.run_id for row in results.results)]
+    return RunExport(preset=results.preset, runs=[_exported(tracker, id) for id in dict.fromkeys(cited)])
+
+
+def _exported(tracker: Tracker, run_id: str) -> ExportedRun:
+    run = tracker.client.get_run(run_id)
+    metrics: dict[int, dict[str, float]] = {}
+    for name in sorted(run.data.metrics):
+        for point in tracker.client.get_metric_history(run_id, name):
+            metrics.setdefault(point.step, {})[name] = point.value
+    return ExportedRun(
+        id=run_id,
+        name=run.info.run_name,
+        parameters=dict(sorted(run.data.params.items())),
+        tags={key: text for key, text in sorted(run.data.tags.items()) if not key.startswith(_LOCAL_TAGS)},
+        metrics={str(step): metrics[step] for step in sorted(metrics)},
+    )
+
+
+def load_runs(tracker: Tracker, export: RunExport) -> int:
+    """Add the runs that the store lacks, and count them. MLflow gives each a new id."""
+    new_ids: dict[str, str] = {}
+    added = 0
+    for run in tqdm(export.runs, "load", unit=" runs", delay=2):
+        fingerprint = hash_values("published", run.id)
+        if not (run_id := tracker.finished(fingerprint)):
+            tags = run.tags | {"published_run_id": run.id}
+            if training_run_id := new_ids.get(tags.pop("training_run_id", "")):
+                tags |= tracker.link_to_training(training_run_id)
+            with tracker.ending(tracker.start(run.name, fingerprint, run.parameters, tags)) as run_id:
+                tracker.log(run_id, {int(step): values for step, values in run.metrics.items()})
+            added += 1
+        new_ids[run.id] = run_id
+    return added

@@ -1,0 +1,64 @@
+"""The two recipes: whether left-to-right timesteps help, and where ardiff-plus stands."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+from ardiff.reporting.claims import compare
+from ardiff.reporting.document import Table
+from ardiff.reporting.names import decoding_label
+from ardiff.reporting.study import Study, decoding, differences, shared_sources
+from ardiff.reporting.verdicts import Check, Finding, verdict_table
+from ardiff.results import Result
+
+FEW_PASSES = 10
+SHARE_OF_TRANSFORMER = 0.9
+_RECIPES = {"the paper's recipe": ("ardiff", "genie"), "ardiff-plus": ("ardiff-plus", "ardiff-plus")}
+
+Statement = tuple[str, Check]
+
+
+def _timesteps(study: Study) -> Iterator[Statement]:
+    """Only twins are compared: models that differ in their timesteps and in nothing else."""
+    for recipe, families in _RECIPES.items():
+        for ours, uniform in product(*(study.scored("timesteps", family) for family in families)):
+            first, second = study.model(ours), study.model(uniform)
+            twins = differences(first, second).keys() <= {"family", "anchor", "timesteps"}
+            if twins and first.anchor and not second.anchor and decoding(ours) == decoding(uniform):
+                statement = f"Left-to-right timesteps beat uniform ones in {recipe} ({decoding_label(ours)})"
+                yield statement, compare(study, ours, uniform, over_seeds=True)
+
+
+def _costliest(results: list[Result]) -> Result:
+    """Of the first model that params.yaml lists, among the rows with the most sources."""
+    own = [result for result in results if result.model == results[0].model]
+    return max(own, key=lambda result: (result.n, result.nfe or result.k))
+
+
+def _few_passes(study: Study) -> Iterator[Statement]:
+    cheap = [result for result in study.scored("main", "ardiff-plus") if (result.nfe or 0) <= FEW_PASSES]
+    if cheap and (rivals := study.scored("main", "ardiff")):
+        ours, rival = _costliest(cheap), _costliest(rivals)
+        check = compare(study, ours, rival)
+        times = " against ".join(f"{1000 * r.seconds / r.n:,.1f}" for r in (ours, rival))
+        statement = f"ardiff-plus with {ours.nfe:,} passes beats the paper's recipe with {rival.nfe:,}"
+        yield statement, replace(check, text=f"{check.text}; {times} ms a source")
+
+
+def _near_transformer(study: Study) -> Iterator[Statement]:
+    candidates, rivals = study.scored("main", "ardiff-plus"), study.scored("main", "transformer")
+    if candidates and rivals:
+        ours, rival = _costliest(candidates), _costliest(rivals)
+        n = shared_sources([ours, rival])
+        difference = study.quality(ours, n) - study.quality(rival, n) * SHARE_OF_TRANSFORMER
+        text = f"{study.label(ours)} minus {SHARE_OF_TRANSFORMER:g} × {study.label(rival)}"
+        statement = f"ardiff-plus reaches {SHARE_OF_TRANSFORMER:.0%} of the Transformer"
+        yield statement, Check(text, difference, n, [ours, rival])
+
+
+def recipe_tables(study: Study) -> Iterator[Table]:
+    findings: dict[str, Finding] = {}
+    for statement, check in (*_near_transformer(study), *_few_passes(study), *_timesteps(study)):
+        findings.setdefault(statement, Finding()).checks.append(check)
+    if findings:
+        yield verdict_table(study, findings, "recipes", "The two recipes")

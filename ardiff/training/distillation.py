@@ -1,0 +1,18 @@
+"""What a student takes from its teacher: its outputs as targets (Kim and Rush 2016), and its weights."""
+
+from pydantic import Field
+
+from ardiff.limits import MAX_CANDIDATES
+from ardiff.settings import Settings
+
+
+class DistillationSettings(Settings):
+    outputs: bool = True  # train on them, in place of the references
+    weights: bool = True  # start from them
+    beam: int = Field(default=5, ge=1, le=MAX_CANDIDATES)
+
+
+class DistilJob(Settings):
+    dataset: str
+    teacher: str
+    beam: int | None  # None if the student takes only the weights
