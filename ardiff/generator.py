@@ -18,6 +18,8 @@ from ardiff.mbr.settings import MbrSettings
 from ardiff.models.base import TextModel
 from ardiff.models.storage import load_model
 
+_USUAL = DecodingSettings()
+
 
 class Generator:
     """`generate` is public; the rest is internal."""
@@ -38,10 +40,14 @@ class Generator:
         *,
         sampler: str | None = None,
         utility: str = "bleu",
+        noise_temperature: float = _USUAL.noise_temperature,
+        grid_power: float = _USUAL.grid_power,
+        blank_penalty: float = _USUAL.blank_penalty,
     ) -> list[str]:
         """One text for each source: the MBR winner of k candidates, each made in `steps` steps.
 
         For beam search and mask-predict, k is the beam and the model's own score picks the winner.
+        The last three arguments are for ardiff-plus, and mean what they do under `decoding` in params.yaml.
         A blank source gives a blank text. A source longer than the model takes is cut, with a warning.
         """
         if isinstance(sources, str):
@@ -49,7 +55,12 @@ class Generator:
         for name, number in {"steps": steps, "k": k, "seed": seed}.items():
             if not isinstance(number, Integral):
                 raise UserError(f"{name} must be a whole number, not {number!r}.")
-        settings = DecodingSettings.parse({"seed": int(seed)}, "generate")
+        given = {
+            "noise_temperature": noise_temperature,
+            "grid_power": grid_power,
+            "blank_penalty": blank_penalty,
+        }
+        settings = DecodingSettings.parse({"seed": int(seed), **given}, "generate")
         return list(self.winners(list(sources), int(steps), int(k), sampler, settings, utility))
 
     def winners(

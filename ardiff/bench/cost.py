@@ -17,10 +17,12 @@ class Cost:
             self.time = N * layers * 8 * d * (d + D)
         else:
             self.decoder += N * 2 * D * V
+        # ardiff-plus makes a first guess, with no gradient, at each training step.
+        self.guess = self.decoder if architecture.recipe else 0.0
 
     def training(self) -> float:
         """Of one pair, forward and backward."""
-        return 3 * (self.encoder + self.decoder + self.time)
+        return 3 * (self.encoder + self.decoder + self.time) + self.guess
 
     def decoding(self, steps: int, k: int) -> float:
         """Of one source."""

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 from ardiff.errors import UserError, warn
 
 _FEW_PAIRS = 10_000
-_PRESETS = "demo, multi30k, commongen-small, iwslt14, xsum, cnndm, commongen or paper"
+_PRESETS = "demo, multi30k-quick, multi30k, commongen-small, iwslt14, xsum, cnndm, commongen or paper"
 _FILES = "A table (JSONL, JSON, CSV, TSV, Parquet), or give it twice: source text, then target text."
 
 

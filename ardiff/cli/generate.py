@@ -6,7 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from ardiff.decoding.settings import DecodingSettings
 from ardiff.errors import UserError
+
+_USUAL = DecodingSettings()
 
 
 def generate(
@@ -24,6 +27,15 @@ def generate(
         ),
     ] = None,
     utility: Annotated[str, Option(help="MBR's utility: bleu, chrf, rouge or release-bleu.")] = "bleu",
+    noise_temperature: Annotated[
+        float, Option(help="ardiff-plus: the sampling noise. More makes candidates differ more.")
+    ] = _USUAL.noise_temperature,
+    grid_power: Annotated[
+        float, Option(help="ardiff-plus: over 1, more steps fall at low noise.")
+    ] = _USUAL.grid_power,
+    blank_penalty: Annotated[
+        float, Option(help="ardiff-plus: more makes the text longer.")
+    ] = _USUAL.blank_penalty,
     pool: Annotated[
         bool, Option("--pool", help="Print all k candidates, as `ardiff mbr` reads them.")
     ] = False,
@@ -41,12 +53,19 @@ def generate(
 
     from ardiff import pools
     from ardiff.corpus.lines import read_lines
-    from ardiff.decoding.settings import DecodingSettings
     from ardiff.devices import tune_process
     from ardiff.generator import Generator
 
     tune_process()
-    settings = DecodingSettings.parse({"seed": seed, "precision": precision, "compile": compile}, "generate")
+    given = {
+        "seed": seed,
+        "precision": precision,
+        "compile": compile,
+        "noise_temperature": noise_temperature,
+        "grid_power": grid_power,
+        "blank_penalty": blank_penalty,
+    }
+    settings = DecodingSettings.parse(given, "generate")
     generator = Generator.open(model_dir, device)
     sources = read_lines(input)
     if pool:

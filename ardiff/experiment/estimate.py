@@ -21,6 +21,14 @@ _TYPICAL = {
     "cnndm": (11_490, 0.95),
     "commongen": (993, 0.05),
 }
+_TRAINING_SOURCES = {
+    "multi30k": 29_000,
+    "iwslt14-de-en": 160_000,
+    "iwslt14-en-de": 160_000,
+    "xsum": 204_000,
+    "cnndm": 287_000,
+    "commongen": 32_000,
+}
 
 
 def _typical(corpus: CorpusSettings) -> tuple[int, float]:
@@ -32,6 +40,21 @@ def _typical(corpus: CorpusSettings) -> tuple[int, float]:
         sources = sum(1 for _ in islice(given, _MOST_COUNTED))
         sources = sources if corpus.test else held_out_size(sources, 0)
     return min(sources, (corpus.limit and corpus.limit.test) or sources), fill
+
+
+def _training_sources(corpus: CorpusSettings) -> int:
+    sources = _TRAINING_SOURCES.get(corpus.name, corpus.grammar.train)
+    if corpus.name == "files":
+        sources = sum(
+            1 for _ in read_examples(corpus.paths("train"), corpus.source_column, corpus.target_column)
+        )
+    return min(sources, (corpus.limit and corpus.limit.train) or sources)
+
+
+def _lessons(plan: Plan) -> set[tuple[str, int]]:
+    """Each teacher that decodes the training sources, with its beam."""
+    taught = [job for job in plan.training.values() if job.distillation and job.distillation.outputs]
+    return {(job.teacher, job.distillation.beam) for job in taught if job.teacher and job.distillation}
 
 
 def _duration(seconds: float) -> str:
@@ -49,17 +72,19 @@ def estimate(plan: Plan) -> str:
     gemm.sample(3)
     peak = gemm.gflops * 1e9 * (runtime.processes if on_cards else 1)
     typical = {name: _typical(dataset.corpus) for name, dataset in plan.params.datasets.items()}
-    lines, total = [], 0.0
+    lines, total, costs, rates = [], 0.0, {}, {}
     for name, job in plan.training.items():
         dataset, architecture = plan.params.datasets[job.dataset], job.architecture
         sources, fill = typical[job.dataset]
         vocabulary = dataset.tokenizer.vocab_size if dataset.tokenizer.kind == "bpe" else _BERT_VOCABULARY
         padded = architecture.family in ("ardiff", "genie")
         N = architecture.target_length * (1 if padded else 0.5)
-        cost = Cost(architecture, vocabulary, fill * architecture.source_length, N)
+        if architecture.recipe and architecture.recipe.alignment_free:
+            N *= architecture.recipe.stretch
+        cost = costs[name] = Cost(architecture, vocabulary, fill * architecture.source_length, N)
         # A narrow network spends more of its time outside matrix products.
         width = architecture.network.width
-        rate = peak * width / (width + (2000 if on_cards else 120))
+        rate = rates[name] = peak * width / (width + (2000 if on_cards else 120))
         pairs = 0 if job.imported else job.training.steps * job.training.batch_size
         training = pairs * cost.training() / (rate * runtime.nodes)
         decoding = sum(
@@ -68,5 +93,10 @@ def estimate(plan: Plan) -> str:
         )
         lines.append(f"  {name}: training {_duration(training)}, decoding {_duration(decoding)}")
         total += training + decoding
+    for teacher, beam in sorted(_lessons(plan)):
+        corpus = plan.params.datasets[plan.training[teacher].dataset].corpus
+        seconds = _training_sources(corpus) * costs[teacher].decoding(1, beam) / rates[teacher]
+        lines.append(f"  {teacher}: writing its students' targets {_duration(seconds)}")
+        total += seconds
     heading = f"Rough time to train and decode from scratch on {describe(device)}: {_duration(total)}"
     return "\n".join([heading, *lines])

@@ -1,10 +1,11 @@
 """The shape of params.yaml."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from ardiff.corpus.settings import CorpusSettings
@@ -63,6 +64,13 @@ class ModelEntry(Settings):
     network: dict[str, Any] = {}
     training: dict[str, Any] = {}
     decoding: dict[str, Any] = {}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _point_to_students(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        if isinstance(given, dict) and "teacher" in given and "teacher" not in cls.model_fields:
+            raise ValueError("it has a teacher. Move the entry to students.")
+        return validate(given)
 
 
 class StudentEntry(ModelEntry):

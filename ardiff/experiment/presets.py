@@ -81,13 +81,14 @@ def cut_to_smoke(params: Any) -> None:
     params["preset"] += "-smoke"
     for dataset in params["datasets"].values():
         corpus = dataset["corpus"]
-        corpus["limit"] = _inline(valid=2, test=2)
+        # A teacher decodes every training source.
+        corpus["limit"] = _inline(valid=2, test=2, **({"train": 1000} if params.get("students") else {}))
         if corpus["name"].startswith(("iwslt14", "xsum", "cnndm")):
             corpus["sample"] = True
         dataset["training"].update(
             steps=2, warmup_steps=2, batch_size=2, validation=_inline(sources=2, steps=2)
         )
-    for model in params["models"].values():
+    for model in (*params["models"].values(), *params.get("students", {}).values()):
         model.pop("training", None)
     for experiment in params["experiments"].values():
         experiment["k"] = sorted({min(k, 2) for k in experiment.get("k", [1])})

@@ -37,5 +37,24 @@ models:
   anchor-2: {dataset: multi30k, anchor: 2, training: {steps: 500}}
   anchor-3: {dataset: multi30k, anchor: 3, training: {steps: 500}}
 
+students:
+  ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer}
+  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer}
+  # A tenth of the budget. The first is the whole recipe, and each other changes one thing.
+  short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}}
+  short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {timesteps: uniform}}
+  short-paper-loss: {dataset: multi30k, family: ardiff, teacher: transformer, training: {steps: 250, warmup_steps: 20}}
+  short-aligned: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {alignment_free: false}}
+  short-full-length: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {predicted_length: false}}
+  short-unscaled: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {noise_scale: 1}}
+  short-no-draft: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {self_conditioning: false}}
+  short-no-mixing: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {neighbour_mixing: false}}
+  short-absolute: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {relative_positions: false}}
+  short-adamw: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20, optimizer: adamw, learning_rate: 2.0e-3}}
+  short-references: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, distillation: {outputs: false}}
+  short-cold: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, distillation: {weights: false}}
+
 experiments:
-  main: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
+  paper: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
+  transformer: {kind: main, models: [transformer], k: [1, 5]}
+  ingredients: {kind: ingredients, models: [short*], steps: [1, 5], split: valid}

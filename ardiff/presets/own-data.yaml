@@ -29,9 +29,13 @@ datasets:
     scoring: {protocols: [bleu, rouge]}
 
 models:
-  ardiff: {dataset: own, family: ardiff, anchor: 2}
-  # transformer: {dataset: own, family: transformer}
+  transformer: {dataset: own, family: transformer, network: {dropout: 0.1}, training: {weight_decay: 0.1}}
+  # ardiff: {dataset: own, family: ardiff}  # the paper's recipe
+
+students:
+  ardiff-plus: {dataset: own, family: ardiff-plus, teacher: transformer}
 
 experiments:
-  main: {kind: main, models: ["*"], steps: [20], k: [1, 10]}
-  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 3}
+  main: {kind: main, models: ["ardiff*"], steps: [5], k: [1, 10]}
+  teacher: {kind: main, models: [transformer], k: [5]}
+  trajectory: {kind: trajectory, models: ["ardiff*"], steps: [5], sources: 3}

@@ -18,6 +18,8 @@ models:
   a: {dataset: toy, training: {validation: {sources: 9}}}
   b: {dataset: toy, family: transformer}
   again: {dataset: toy, repeats: a, seed: 1}
+students:
+  pupil: {dataset: toy, family: ardiff-plus, teacher: b}
 experiments:
   main: {models: [a, b], steps: [20], k: [1, 10]}
   more: {kind: candidates, models: [a], k: [3, 50]}
@@ -45,7 +47,27 @@ def test_a_model_changes_only_the_keys_that_it_names_and_a_repeat_only_the_seed(
 
 def test_one_pool_serves_every_k_but_each_beam_is_its_own(plan):
     pools = {model: [pool.k for pool in found.values()] for model, found in plan().pools.items()}
-    assert pools == {"a": [50], "b": [1, 10], "again": [10]}
+    assert pools == {"a": [50], "b": [1, 10], "again": [10], "pupil": []}
+
+
+def test_each_combination_of_decoding_settings_is_a_pool_and_the_usual_one_is_shared(plan):
+    pools = plan("k: [3, 50]", "decoding: {seed: [0, 1], round_every_step: [true, false]}").pools["a"]
+    found = {
+        p.variant: (p.request.settings.seed, p.request.settings.round_every_step, p.k) for p in pools.values()
+    }
+    assert found == {
+        None: (0, True, 10),
+        "round_every_step=false": (0, False, 1),
+        "seed=1": (1, True, 1),
+        "seed=1,round_every_step=false": (1, False, 1),
+    }
+
+
+def test_a_students_repeat_keeps_its_teacher_and_recipe(plan):
+    jobs = plan(
+        "students:\n", "students:\n  twin: {dataset: toy, teacher: b, repeats: pupil, seed: 2}\n"
+    ).training
+    assert jobs["twin"] == jobs["pupil"].model_copy(update={"seed": 2}) and jobs["twin"].teacher == "b"
 
 
 @pytest.mark.parametrize(
@@ -64,13 +86,39 @@ def test_one_pool_serves_every_k_but_each_beam_is_its_own(plan):
         ("  b:", "  b; rm:", "cannot be a name"),
         ("  b:", "  b.2:", "cannot be a name"),
         ("  b:", "  a:", "not valid YAML.*duplicate key"),
-        ("[a, b]", "[a, b", "not valid YAML.*line 14"),
+        ("[a, b]", "[a, b", "not valid YAML.*line 16"),
         ("[a, b]", "[a, c]", "experiments.main.models: no model matches 'c'"),
         ("[20]", "[5000]", "experiments.main.steps: a: steps must be from 1 to 2063"),
         ("[20]", "20", "experiments.main.steps: should be a list, such as .20."),
         ("scoring: {language: no}", "scoring.language: de", "Nest it, as in scoring: {language"),
         ("[1, 10]", "[1, 100000]", "experiments.main.k.1: .*10000"),
         ("steps: [20]", "samplers: [ddim]", "none suits b"),
+        ("teacher: b", "teacher: a", "students.pupil.teacher: no Transformer 'a'.*Choose from: b"),
+        ("teacher: b", "teacher: pupil", "students.pupil.teacher: no Transformer 'pupil'"),
+        (", teacher: b", "", "students.pupil.teacher: is missing"),
+        ("teacher: b", "teacher: b, network: {width: 32}", "students.pupil.network.width: .*weights: false"),
+        ("teacher: b", "teacher: b, distillation: {outputs: false, weights: false}", "takes nothing"),
+        ("teacher: b", "teacher: b, anchor: 2, recipe: {timesteps: uniform}", "pupil: an anchor belongs"),
+        (
+            "teacher: b",
+            "teacher: b, recipe: {alignment_free: false, predicted_length: false}",
+            "output's length",
+        ),
+        ("  pupil:", "  a:", "students.a: a model has this name"),
+        ("repeats: a", "repeats: pupil", "no trained model 'pupil' of this data set and teacher"),
+        ("family: transformer", "family: transformer, teacher: a", "models.b: .*Move the entry to students"),
+        ("family: transformer", "family: transformer, recipe: {}", "models.b: a recipe belongs"),
+        (
+            "k: [3, 50]",
+            "decoding: {grid_pwer: [1]}",
+            "experiments.more.decoding: .*Did you mean 'grid_power'",
+        ),
+        (
+            "k: [3, 50]",
+            "decoding: {grid_power: [0]}",
+            "experiments.more.decoding.grid_power: .*greater than 0",
+        ),
+        ("k: [3, 50]", "decoding: {grid_power: 2}", "should be a list"),
         ("seed: 1", "seed: 0", "Give each repeat its own"),
         ("{name: grammar}", "{name: files, train: data/absent.csv}", "data/absent.csv does not exist"),
         ("preset: mine", "preset: mine\nruntime: {processes: 100}", "batch_size 64 cannot feed 100"),

@@ -61,12 +61,14 @@ def test_paper_is_the_other_four():
         assert getattr(whole, jobs) == expected
 
 
-@pytest.mark.parametrize("preset", ["demo", "paper"])
+@pytest.mark.parametrize("preset", ["demo", "paper", "multi30k"])
 def test_every_experiment_is_there(preset):
-    assert {entry.kind for entry in plan(preset).params.experiments.values()} == set(get_args(Kind))
+    beyond_the_paper = set() if preset == "multi30k" else {"ingredients", "timesteps", "tuning"}
+    kinds = {entry.kind for entry in plan(preset).params.experiments.values()}
+    assert kinds == set(get_args(Kind)) - beyond_the_paper
 
 
-@pytest.mark.parametrize("preset", ["demo", "multi30k", "commongen-small", "paper"])
+@pytest.mark.parametrize("preset", ["demo", "multi30k", "multi30k-quick", "commongen-small", "paper"])
 def test_a_smoke_run_keeps_the_networks(preset):
     full, smoke = plan(preset), plan(preset, smoke=True)
     for name, job in smoke.training.items():

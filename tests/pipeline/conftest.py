@@ -29,6 +29,8 @@ def shrink():
             dataset["network"].update(width=32, heads=2, encoder_layers=1, decoder_layers=1, dropout=0.1)
             dataset["training"].update(steps=250, batch_size=16, learning_rate=0.015, ema_decay=0.9)
             dataset["training"]["validation"].update(every=125, sources=10)
+            params["models"] = {"ardiff": {"dataset": "own"}}
+            del params["students"]
             params["experiments"] = {
                 "main": {"kind": "main", "models": ["ardiff"], "steps": [4], "k": [1, 5]}
             }
