@@ -32,7 +32,7 @@ class Recipe(Settings):
     """The ingredients of ardiff-plus."""
 
     timesteps: Literal["left-to-right", "uniform"] = "left-to-right"
-    noise_scale: float = Field(default=4.0, ge=0.1, le=100)  # F: the signal-to-noise ratio is divided by F²
+    noise_scale: float = Field(default=7.0, ge=0.1, le=100)  # F: the signal-to-noise ratio is divided by F²
     alignment_free: bool = True
     stretch: float = Field(default=1.5, ge=1.1, le=8)  # an alignment's positions for each token
     predicted_length: bool = True

@@ -39,7 +39,7 @@ models:
 
 students:
   ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer}
-  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer}
+  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer, training: {learning_rate: 6.0e-3, weight_decay: 0.1}}
   # A tenth of the budget. The first is the whole recipe, and each other changes one thing.
   short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}}
   short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {timesteps: uniform}}
@@ -56,5 +56,24 @@ students:
 
 experiments:
   paper: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
+  genie: {kind: main, models: [genie], steps: [20], k: [1, 10]}
+  plus: {kind: main, models: [ardiff-plus], steps: [1, 10], k: [1]}
+  plus-mbr: {kind: main, models: [ardiff-plus], steps: [5], k: [10]}
   transformer: {kind: main, models: [transformer], k: [1, 5]}
+  cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
+  timesteps: {kind: timesteps, models: [ardiff, genie], steps: [20], k: [10]}
+  plus-timesteps: {kind: timesteps, models: [short, short-uniform], steps: [5], k: [1]}
+  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [1, 10], sources: 200}
+  all-steps: {kind: steps, models: [genie], steps: [all], k: [1], sources: 50}
+  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 5, 10, 20], k: [5], sources: 200}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 3, 5, 10, 20, 50]}
+  anchors: {kind: anchors, models: [anchor-*], steps: [20], k: [5], sources: 200}
+  diversity:
+    kind: diversity
+    models: [ardiff, genie, transformer]
+    samplers: [skip, greedy, beam, diverse-beam, typical, top-k, nucleus]
+    k: [10]
+    sources: 200
+  trajectory: {kind: trajectory, models: [ardiff, ardiff-plus], steps: [20], sources: 1}
   ingredients: {kind: ingredients, models: [short*], steps: [1, 5], split: valid}
+  full-noise: {kind: ingredients, models: [short], steps: [1, 5], decoding: {noise_temperature: [1]}, split: valid}
