@@ -1,5 +1,5 @@
 # Multi30k German→English on a laptop: both recipes, the baselines, and every experiment.
-# The main models share a network and a number of updates. Settings were chosen on the validation split.
+# The main models share a network. Settings were chosen on the validation split.
 preset: multi30k
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -38,21 +38,22 @@ models:
   anchor-3: {dataset: multi30k, anchor: 3, training: {steps: 500}}
 
 students:
-  ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer}
-  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer, training: {learning_rate: 6.0e-3, weight_decay: 0.1}}
-  # A tenth of the budget. The first is the whole recipe, and each other changes one thing.
-  short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}}
-  short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {timesteps: uniform}}
-  short-paper-loss: {dataset: multi30k, family: ardiff, teacher: transformer, training: {steps: 250, warmup_steps: 20}}
-  short-aligned: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {alignment_free: false}}
-  short-full-length: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {predicted_length: false}}
-  short-unscaled: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {noise_scale: 1}}
-  short-no-draft: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {self_conditioning: false}}
-  short-no-mixing: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {neighbour_mixing: false}}
-  short-absolute: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, recipe: {relative_positions: false}}
-  short-adamw: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20, optimizer: adamw, learning_rate: 2.0e-3}}
-  short-references: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, distillation: {outputs: false}}
-  short-cold: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 250, warmup_steps: 20}, distillation: {weights: false}}
+  # These start from the teacher's weights, and get fewer updates.
+  ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 1800}}
+  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer, training: {steps: 1800, learning_rate: 6.0e-3, weight_decay: 0.1}}
+  # A ninth of that budget. The first is the whole recipe, and each other changes one thing.
+  short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}}
+  short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {timesteps: uniform}}
+  short-paper-loss: {dataset: multi30k, family: ardiff, teacher: transformer, training: {steps: 200, warmup_steps: 20}}
+  short-aligned: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {alignment_free: false}}
+  short-full-length: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {predicted_length: false}}
+  short-unscaled: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {noise_scale: 1}}
+  short-no-draft: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {self_conditioning: false}}
+  short-no-mixing: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {neighbour_mixing: false}}
+  short-absolute: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {relative_positions: false}}
+  short-adamw: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, optimizer: adamw, learning_rate: 2.0e-3}}
+  short-references: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, distillation: {outputs: false}}
+  short-cold: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, distillation: {weights: false}}
 
 experiments:
   paper: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
@@ -77,3 +78,4 @@ experiments:
   trajectory: {kind: trajectory, models: [ardiff, ardiff-plus], steps: [20], sources: 1}
   ingredients: {kind: ingredients, models: [short*], steps: [1, 5], split: valid}
   full-noise: {kind: ingredients, models: [short], steps: [1, 5], decoding: {noise_temperature: [1]}, split: valid}
+  blanks: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {blank_penalty: [0, 0.75, 1.5, 2.5]}, split: valid}

@@ -7,6 +7,7 @@ from itertools import product
 from ardiff.reporting.claims import compare
 from ardiff.reporting.document import Table
 from ardiff.reporting.names import decoding_label
+from ardiff.reporting.paper import training_scale
 from ardiff.reporting.study import Study, decoding, differences, shared_sources
 from ardiff.reporting.verdicts import Check, Finding, verdict_table
 from ardiff.results import Result
@@ -26,7 +27,8 @@ def _timesteps(study: Study) -> Iterator[Statement]:
             twins = differences(first, second).keys() <= {"family", "anchor", "timesteps"}
             if twins and first.anchor and not second.anchor and decoding(ours) == decoding(uniform):
                 statement = f"Left-to-right timesteps beat uniform ones in {recipe} ({decoding_label(ours)})"
-                yield statement, compare(study, ours, uniform, over_seeds=True)
+                check = compare(study, ours, uniform, over_seeds=True)
+                yield statement, replace(check, text=f"{check.text}; each after {training_scale(first)}")
 
 
 def _costliest(results: list[Result]) -> Result:
