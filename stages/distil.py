@@ -12,7 +12,7 @@ from ardiff.decoding.candidates import CandidateMaker
 from ardiff.decoding.journal import Journal, fill
 from ardiff.decoding.settings import Request
 from ardiff.devices import pick_device, tune_process
-from ardiff.errors import exit_on_user_error
+from ardiff.errors import exit_on_user_error, warn
 from ardiff.experiment import workspace
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
 from ardiff.experiment.workspace import DATA, DISTILLED, MODELS, TOKENS, Context, read_plan
@@ -59,6 +59,8 @@ def main(name: str) -> None:
     journal = teach(name, job.teacher, job.beam, sources) if job.beam else None
     if is_worker():
         return
+    if journal and (blank := sum(not output for (output,) in journal.pools(sources, 1))):
+        warn(f"{job.teacher} wrote nothing for {blank:,} sources, which keep their references.")
     tokenizer = Tokenizer.load(TOKENS / job.dataset / "tokenizer.json")
     count = write_pairs(DISTILLED / name, pairs(job, tokenizer, sources, journal), tokenizer.vocab_size)
     seconds = journal.seconds(list(set(sources)), job.beam) if journal and job.beam else 0.0

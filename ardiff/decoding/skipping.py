@@ -26,6 +26,8 @@ def reverse_process(
     lam, mu, sigma = TRANSITIONS[sampler](alpha_bar[f[:-1]], alpha_bar[f[1:]])
     deviation = sigma.sqrt() * (f[1:] > 0)  # a token that has arrived gets no noise
     noisy = deviation.flatten(1).any(1).tolist()
+    if f.dim() == 3:  # a row's draws must not depend on its batch's timesteps
+        noisy[:-1] = [sampler == "skip"] * (len(noisy) - 1)
     lam, mu, deviation = torch.stack([lam, mu, deviation])[..., None].to(z.dtype).to(z.device)
     for i in range(len(f) - 1):
         z = torch.addcmul(lam[i] * z, mu[i], denoise(z, i))

@@ -40,6 +40,8 @@ class Roster:
                 f"{key}.dataset",
                 f"no data set '{entry.dataset}'. {suggest(entry.dataset, self.params.datasets)}",
             )
+        if entry.imported and _teacher(entry):
+            refuse(key, "an imported model is not trained, so it has no teacher. Move it to models.")
         allowed = {"repeats": {"seed", "teacher"}, "imported": {"decoding"}}
         for way, others in allowed.items():
             if getattr(entry, way) and (extra := entry.model_fields_set - {"dataset", way, *others}):
@@ -123,6 +125,13 @@ class Roster:
                     f"{key}.network.{size}",
                     f"it differs from {job.teacher}'s. Make them equal, or set "
                     "distillation: {weights: false}.",
+                )
+        for length in ("source_length", "target_length"):
+            if job.distillation.weights and getattr(own, length) != getattr(taught, length):
+                refuse(
+                    f"datasets.{job.dataset}.tokenizer.{length}",
+                    f"the imported {job.teacher} has {getattr(taught, length)}. Make them equal, or give "
+                    f"{name} distillation: {{weights: false}}.",
                 )
 
     def _decoding(self, name: str, entry: ModelEntry) -> DecodingSettings:

@@ -140,7 +140,7 @@ class PlusModel(TokenModel):
         ends = (target == self.vocabulary.end) | (target == PAD)
         text = (self.writable.cumsum(0) - 1)[target.masked_fill(ends, PAD)[:, 1:-1]]
         sizes = (text != PAD).sum(1)
-        lengths = sizes
+        lengths = sizes.clamp(min=1)  # a tokenizer may leave nothing of a text
         if self.recipe.alignment_free:
             lengths = self.canvas_lengths(self.text_lengths(memory), noise, 1).maximum(shortest_canvas(text))
         canvas = self.canvas(lengths, memory)
@@ -165,7 +165,7 @@ class PlusModel(TokenModel):
         return loss
 
     def _text_loss(self, h: Tensor, text: Tensor, inside: Tensor, lexicon: Lexicon) -> Tensor:
-        sizes = (text != PAD).sum(1)
+        sizes = (text != PAD).sum(1).clamp(min=1)
         weights = (inside / sizes[:, None])[inside]
         if not self.recipe.alignment_free:
             return weighted_nll(h[inside], lexicon.table, lexicon.bias, text[inside], weights)

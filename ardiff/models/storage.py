@@ -11,7 +11,7 @@ from torch import Tensor
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.errors import UserError
 from ardiff.files import write_bytes
-from ardiff.models.base import TextModel
+from ardiff.models.base import TextModel, TokenModel
 from ardiff.models.cmlm import Cmlm
 from ardiff.models.diffusion import DiffusionModel
 from ardiff.models.folder import TOKENIZER, WEIGHTS, read_architecture, write_architecture
@@ -76,8 +76,8 @@ def inherit_weights(student: TextModel, tokenizer: Tokenizer, teacher_folder: Pa
         raise UserError(
             f"{teacher_folder} has another tokenizer than its student. Set distillation: {{weights: false}}."
         )
-    own = student.state_dict()
-    fitting = {
-        name: t for name, t in teacher.state_dict().items() if name in own and own[name].shape == t.shape
-    }
-    student.load_state_dict(fitting, strict=False)
+    if isinstance(student, TokenModel):
+        student.load_state_dict(teacher.state_dict(), strict=False)
+    else:  # the paper's network keeps its embeddings and positions on another scale
+        student.encoder.load_state_dict(teacher.encoder.state_dict())
+        student.layers.load_state_dict(teacher.layers.state_dict())

@@ -15,6 +15,7 @@ from ardiff.reporting.study import (
     decoding,
     find_score,
     grouped,
+    is_plain,
     mean,
     shared_sources,
 )
@@ -34,8 +35,7 @@ def _not_run(addition: str) -> Finding:
 def _likeness(study: Study, result: Result) -> tuple[bool, bool, bool, int, int]:
     """Greater for the run that is more like the paper's."""
     anchored = study.model(result).anchor == PAPER_ANCHOR
-    usual = result.sampler in ("skip", "beam") and not result.variant
-    return anchored, usual, result.steps == PAPER_STEPS, result.k, result.n
+    return anchored, is_plain(result), result.steps == PAPER_STEPS, result.k, result.n
 
 
 def _fairest(study: Study, pairs: list[Pair]) -> Pair:

@@ -8,7 +8,7 @@ from ardiff.reporting.claims import compare
 from ardiff.reporting.document import Table
 from ardiff.reporting.names import decoding_label
 from ardiff.reporting.paper import training_scale
-from ardiff.reporting.study import Study, decoding, differences, shared_sources
+from ardiff.reporting.study import Study, decoding, differences, is_plain, shared_sources
 from ardiff.reporting.verdicts import Check, Finding, verdict_table
 from ardiff.results import Result
 
@@ -32,9 +32,9 @@ def _timesteps(study: Study) -> Iterator[Statement]:
 
 
 def _costliest(results: list[Result]) -> Result:
-    """Of the first model that params.yaml lists, among the rows with the most sources."""
+    """Of the first model that params.yaml lists, among its plainly decoded rows with the most sources."""
     own = [result for result in results if result.model == results[0].model]
-    return max(own, key=lambda result: (result.n, result.nfe or result.k))
+    return max(own, key=lambda result: (is_plain(result), result.n, result.nfe or result.k))
 
 
 def _few_passes(study: Study) -> Iterator[Statement]:

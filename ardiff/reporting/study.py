@@ -41,6 +41,11 @@ def is_pro_rata(result: Result) -> bool:
     return result.k < result.pool
 
 
+def is_plain(result: Result) -> bool:
+    """Whether it is skipping or beam search, at the model's own settings."""
+    return result.sampler in ("skip", "beam") and not result.variant
+
+
 def is_trial(result: Result) -> bool:
     """Whether it only serves to choose settings."""
     return set(result.kinds) <= {"ingredients", "tuning"}

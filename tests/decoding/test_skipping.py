@@ -36,3 +36,15 @@ def test_a_perfect_denoiser_passes_through_the_forward_processs_distributions():
     for alpha_bar, z in zip(sqrt_schedule(T)[f[1:-1]].float(), path, strict=False):
         torch.testing.assert_close(z.mean((0, 2)), 2 * alpha_bar.sqrt(), atol=0.03, rtol=0)
         torch.testing.assert_close(z.var((0, 2)), 1 - alpha_bar, atol=0, rtol=0.05)
+
+
+def test_a_rows_noise_does_not_depend_on_the_timesteps_of_its_batch():
+    def first_row(f):
+        draws, rows = noise(f.shape[1]), f.shape[1]
+        process = reverse_process(
+            lambda z, _: z, torch.zeros(rows, 1, 4), f, sqrt_schedule(10), "skip", lambda: draws.normal(1, 4)
+        )
+        return list(process)[-2][0]
+
+    f = torch.tensor([[9, 9], [9, 7], [5, 5], [0, 0]])[..., None]  # the first row waits a step
+    torch.testing.assert_close(first_row(f[:, :1]), first_row(f))

@@ -104,6 +104,7 @@ def test_a_students_repeat_keeps_its_teacher_and_recipe(plan):
             "teacher: b, recipe: {alignment_free: false, predicted_length: false}",
             "output's length",
         ),
+        ("family: ardiff-plus", "imported: data/m", "students.pupil: .*Move it to models"),
         ("  pupil:", "  a:", "students.a: a model has this name"),
         ("repeats: a", "repeats: pupil", "no trained model 'pupil' of this data set and teacher"),
         ("family: transformer", "family: transformer, teacher: a", "models.b: .*Move the entry to students"),

@@ -102,6 +102,15 @@ def test_the_blank_penalty_lengthens_and_heat_diversifies():
     assert len(cold.unique(dim=0)) < len(hot.unique(dim=0))
 
 
+@pytest.mark.parametrize("recipe", [{}, {"alignment_free": False}], ids=str)
+def test_a_target_without_tokens_can_be_trained_on(recipe):
+    model, (source, target) = plus(**recipe), tiny.batch()
+    target[0] = 0
+    target[0, :2] = torch.tensor([model.vocabulary.start, model.vocabulary.end])
+    model.loss(source, target, tiny.noise(6)).backward()
+    assert all(gradient.isfinite().all() for gradient in tiny.gradients(model).values())
+
+
 def test_a_diverged_model_gives_a_loss_to_stop_on():
     model = plus()
     torch.nn.init.constant_(model.encoder.tokens.weight, torch.nan)
@@ -117,5 +126,7 @@ def test_a_student_starts_from_its_teachers_layers(tmp_path, family):
     inherit_weights(student, tokenizer, tmp_path)
     for part in ("encoder", "layers", *["embedding"] * (family != "ardiff")):
         torch.testing.assert_close(getattr(student, part).state_dict(), getattr(teacher, part).state_dict())
+    source = teacher if family != "ardiff" else tiny.model(family, tokenizer.vocab_size)
+    torch.testing.assert_close(student.positions.weight, source.positions.weight)
     with pytest.raises(UserError, match="another tokenizer"):
         inherit_weights(student, type(tokenizer).train(["quite other words"] * 3, 300), tmp_path)

@@ -43,6 +43,7 @@ def test_the_goals_take_their_rows_by_cost_and_not_by_score(effect, verdict):
     planted.add("main", "ardiff-plus", 45 + effect, steps=5, k=10)
     planted.add("main", "ardiff", 99, k=10).add("main", "ardiff", 30, k=50)
     planted.add("main", "transformer", 99, k=1).add("main", "transformer", 50, k=5)
+    planted.add("main", "transformer", 10, k=10, sampler="nucleus")
     assert verdicts(planted) == {
         "ardiff-plus reaches 90% of the Transformer": verdict,
         "ardiff-plus with 10 passes beats the paper's recipe with 1,000": verdict,
