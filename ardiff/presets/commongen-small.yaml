@@ -34,8 +34,8 @@ models:
   transformer: {dataset: commongen, family: transformer, network: {dropout: 0.1}, training: {learning_rate: 5.0e-3, weight_decay: 0.1}}
 
 students:
-  ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer}
-  cmlm: {dataset: commongen, family: cmlm, teacher: transformer}
+  ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 900}}
+  cmlm: {dataset: commongen, family: cmlm, teacher: transformer, training: {learning_rate: 6.0e-3, weight_decay: 0.1}}
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [10]}

@@ -1,5 +1,5 @@
 # Multi30k German→English on a laptop: both recipes, the baselines, and every experiment.
-# The main models share a network. Settings were chosen on the validation split.
+# The main models share a network and about the same training time. Settings were chosen on the validation split.
 preset: multi30k
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -38,10 +38,10 @@ models:
   anchor-3: {dataset: multi30k, anchor: 3, training: {steps: 500}}
 
 students:
-  # These start from the teacher's weights, and get fewer updates.
+  # An update of ardiff-plus takes two passes, so it gets fewer.
   ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 1800}}
-  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer, training: {steps: 1800, learning_rate: 6.0e-3, weight_decay: 0.1}}
-  # A ninth of that budget. The first is the whole recipe, and each other changes one thing.
+  cmlm: {dataset: multi30k, family: cmlm, teacher: transformer, training: {learning_rate: 6.0e-3, weight_decay: 0.1}}
+  # A ninth of ardiff-plus's budget. The first is the whole recipe, and each other changes one thing.
   short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}}
   short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}, recipe: {timesteps: uniform}}
   short-paper-loss: {dataset: multi30k, family: ardiff, teacher: transformer, training: {steps: 200, warmup_steps: 20}}
@@ -58,7 +58,8 @@ students:
 experiments:
   paper: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
   genie: {kind: main, models: [genie], steps: [20], k: [1, 10]}
-  plus: {kind: main, models: [ardiff-plus], steps: [1, 10], k: [1]}
+  plus: {kind: main, models: [ardiff-plus], steps: [1, 2], k: [1]}
+  plus-few: {kind: main, models: [ardiff-plus], steps: [3], k: [3]}
   plus-mbr: {kind: main, models: [ardiff-plus], steps: [5], k: [10]}
   transformer: {kind: main, models: [transformer], k: [1, 5]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
@@ -79,3 +80,7 @@ experiments:
   ingredients: {kind: ingredients, models: [short*], steps: [1, 5], split: valid}
   full-noise: {kind: ingredients, models: [short], steps: [1, 5], decoding: {noise_temperature: [1]}, split: valid}
   blanks: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {blank_penalty: [0, 0.75, 1.5, 2.5]}, split: valid}
+  grid: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {grid_power: [0.5, 2]}, split: valid}
+  noise: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {noise_temperature: [0, 0.6, 1]}, split: valid}
+  passes: {kind: tuning, models: [ardiff-plus], steps: [1, 2, 3, 10], split: valid}
+  pools: {kind: tuning, models: [ardiff-plus], steps: [3], k: [1, 3, 10, 50], split: valid, sources: 500}

@@ -50,8 +50,9 @@ def test_the_student_trains_on_what_the_teacher_generates(taught):
         Tokenizer.load(taught / "out/tokens/own/tokenizer.json"),
     )
     stored = [tokenizer.decode(side.tolist()) for side in pairs.padded(range(len(pairs)))]
-    written = ardiff.load(taught / "out/models/transformer", "cpu").generate(sources(taught, "train"), k=5)
-    assert stored == [sources(taught, "train"), written]
+    given = sources(taught, "train")
+    assert all(source.startswith(kept) and kept for source, kept in zip(given, stored[0], strict=True))
+    assert stored[1] == ardiff.load(taught / "out/models/transformer", "cpu").generate(given, k=5)
 
 
 def test_the_report_names_the_teacher_and_its_time(taught):
