@@ -41,13 +41,12 @@ class Generator:
         sampler: str | None = None,
         utility: str = "bleu",
         noise_temperature: float = _USUAL.noise_temperature,
-        grid_power: float = _USUAL.grid_power,
         blank_penalty: float = _USUAL.blank_penalty,
     ) -> list[str]:
         """One text for each source: the MBR winner of k candidates, each made in `steps` steps.
 
         For beam search and mask-predict, k is the beam and the model's own score picks the winner.
-        The last three arguments are for ardiff-plus, and mean what they do under `decoding` in params.yaml.
+        The last two arguments are for ardiff-plus, and mean what they do under `decoding` in params.yaml.
         A blank source gives a blank text. A source longer than the model takes is cut, with a warning.
         """
         if isinstance(sources, str):
@@ -55,11 +54,7 @@ class Generator:
         for name, number in {"steps": steps, "k": k, "seed": seed}.items():
             if not isinstance(number, Integral):
                 raise UserError(f"{name} must be a whole number, not {number!r}.")
-        given = {
-            "noise_temperature": noise_temperature,
-            "grid_power": grid_power,
-            "blank_penalty": blank_penalty,
-        }
+        given = {"noise_temperature": noise_temperature, "blank_penalty": blank_penalty}
         settings = DecodingSettings.parse({"seed": int(seed), **given}, "generate")
         return list(self.winners(list(sources), int(steps), int(k), sampler, settings, utility))
 

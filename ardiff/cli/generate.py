@@ -30,9 +30,6 @@ def generate(
     noise_temperature: Annotated[
         float, Option(help="ardiff-plus: the sampling noise. More makes candidates differ more.")
     ] = _USUAL.noise_temperature,
-    grid_power: Annotated[
-        float, Option(help="ardiff-plus: over 1, more steps fall at low noise.")
-    ] = _USUAL.grid_power,
     blank_penalty: Annotated[
         float, Option(help="ardiff-plus: more makes the text longer.")
     ] = _USUAL.blank_penalty,
@@ -62,7 +59,6 @@ def generate(
         "precision": precision,
         "compile": compile,
         "noise_temperature": noise_temperature,
-        "grid_power": grid_power,
         "blank_penalty": blank_penalty,
     }
     settings = DecodingSettings.parse(given, "generate")

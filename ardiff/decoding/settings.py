@@ -29,9 +29,8 @@ class DecodingSettings(Settings):
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     compile: bool = False
     round_every_step: bool = True
-    # These three are for ardiff-plus.
+    # These two are for ardiff-plus.
     noise_temperature: float = Field(default=0.3, ge=0, le=10)
-    grid_power: float = Field(default=1.0, gt=0, le=10)
     blank_penalty: float = Field(default=1.5, ge=-100, le=100)
     length_penalty: float = Field(default=1.0, ge=0, le=10)
     diversity_strength: float = Field(default=0.8, ge=0)

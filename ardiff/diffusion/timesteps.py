@@ -44,7 +44,7 @@ def skip_grid(levels: int, steps: int) -> list[int]:
     return [round(top * (steps - i) / steps) for i in range(steps + 1)]
 
 
-def bent_grid(levels: int, steps: int, power: float) -> list[int]:
-    """Like `skip_grid`, but a `power` over 1 puts more of the points at low noise. No two coincide."""
+def even_grid(levels: int, steps: int) -> list[int]:
+    """Like `skip_grid`, but always evenly spaced."""
     spare = levels - 1 - steps
-    return [left + round(spare * (left / steps) ** power) for left in range(steps, -1, -1)]
+    return [left + round(spare * (left / steps)) for left in range(steps, -1, -1)]

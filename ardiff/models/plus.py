@@ -25,7 +25,7 @@ from ardiff.diffusion.alignment import (
 from ardiff.diffusion.randomness import RowNoise
 from ardiff.diffusion.rounding import expect, weighted_nll
 from ardiff.diffusion.schedule import add_noise, rescaled, sqrt_schedule
-from ardiff.diffusion.timesteps import bent_grid, timestep_table
+from ardiff.diffusion.timesteps import even_grid, timestep_table
 from ardiff.limits import PAD
 from ardiff.models.base import Generate, TokenModel
 from ardiff.models.canvas import WAVES, Canvas, LengthPredictor, Neighbours, Places, waves
@@ -179,7 +179,7 @@ class PlusModel(TokenModel):
         """Algorithm 2 as a function of a memory and its rows' noise. It yields the guess of each step."""
         assert request.steps is not None
         settings, temperature = request.settings, request.settings.noise_temperature
-        grid = self.timestep_table[bent_grid(len(self.timestep_table), request.steps, settings.grid_power)]
+        grid = self.timestep_table[even_grid(len(self.timestep_table), request.steps)]
         network = compiled(self.denoise) if settings.compile else self.denoise
         ids, table, bias = self.lexicon()
         bias = bias - settings.blank_penalty * (ids == BLANK)

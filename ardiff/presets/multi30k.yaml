@@ -80,7 +80,6 @@ experiments:
   ingredients: {kind: ingredients, models: [short*], steps: [1, 5], split: valid}
   full-noise: {kind: ingredients, models: [short], steps: [1, 5], decoding: {noise_temperature: [1]}, split: valid}
   blanks: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {blank_penalty: [0, 0.75, 1.5, 2.5]}, split: valid}
-  grid: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {grid_power: [0.5, 2]}, split: valid}
   noise: {kind: tuning, models: [ardiff-plus], steps: [5], decoding: {noise_temperature: [0, 0.6, 1]}, split: valid}
   passes: {kind: tuning, models: [ardiff-plus], steps: [1, 2, 3, 10], split: valid}
   pools: {kind: tuning, models: [ardiff-plus], steps: [3], k: [1, 3, 10, 50], split: valid, sources: 500}

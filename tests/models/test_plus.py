@@ -8,7 +8,7 @@ import tiny
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.decoding.settings import DecodingSettings, Request
 from ardiff.diffusion.schedule import rescaled, sqrt_schedule
-from ardiff.diffusion.timesteps import bent_grid
+from ardiff.diffusion.timesteps import even_grid
 from ardiff.errors import UserError
 from ardiff.models.settings import Recipe
 from ardiff.models.storage import inherit_weights, load_model, save_model
@@ -35,15 +35,11 @@ def test_rescaling_divides_the_signal_to_noise_ratio():
     torch.testing.assert_close(after / (1 - after) * 9, before / (1 - before))
 
 
-@pytest.mark.parametrize("power", [0.1, 1, 2, 10])
 @pytest.mark.parametrize("steps", [1, 2, 7, 98, 99])
-def test_a_bent_grid_falls_from_the_top_to_zero(steps, power):
-    grid = bent_grid(100, steps, power)
-    assert (len(grid), grid[0], grid[-1]) == (steps + 1, 99, 0) and grid == sorted(set(grid), reverse=True)
-
-
-def test_a_higher_power_spends_more_steps_at_low_noise():
-    assert [bent_grid(2003, 2, power)[1] for power in (1, 2)] == [1001, 501]
+def test_the_grid_falls_evenly_from_the_top_to_zero(steps):
+    grid = even_grid(100, steps)
+    assert grid == pytest.approx(torch.linspace(99, 0, steps + 1).tolist(), abs=0.501)
+    assert len(set(grid)) == steps + 1
 
 
 def test_the_loss_is_minus_the_log_probability_of_all_alignments():
