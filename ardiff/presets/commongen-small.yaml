@@ -39,7 +39,8 @@ students:
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [10]}
-  plus: {kind: main, models: [ardiff-plus], steps: [5], k: [1, 10]}
+  plus: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 10]}
   baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
   timesteps: {kind: timesteps, models: [ardiff, genie], steps: [20], k: [10]}
   trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
+  blanks: {kind: tuning, models: [ardiff-plus], steps: [3], decoding: {blank_penalty: [0, 1.5, 3]}, split: valid}

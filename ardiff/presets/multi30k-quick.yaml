@@ -9,14 +9,14 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 64, target_length: 28}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 1000
+      steps: 1200
       batch_size: 64
       optimizer: muon
       learning_rate: 3.0e-3
       schedule: linear
       warmup_steps: 50
       clip_norm: 1.0
-      validation: {every: 250, sources: 200, steps: 4}
+      validation: {every: 400, sources: 200, steps: 4}
     mbr: {utility: bleu}
     scoring: {protocols: [bleu], lowercase: true}
 
@@ -24,9 +24,9 @@ models:
   transformer: {dataset: multi30k, family: transformer, network: {dropout: 0.1}, training: {learning_rate: 5.0e-3, weight_decay: 0.1}}
 
 students:
-  ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}}
+  ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 500}, distillation: {beam: 1}}
 
 experiments:
-  main: {kind: main, models: [ardiff-plus], steps: [1, 10], k: [1]}
+  main: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 3]}
   teacher: {kind: main, models: [transformer], k: [5]}
   trajectory: {kind: trajectory, models: [ardiff-plus], steps: [5], sources: 2}
