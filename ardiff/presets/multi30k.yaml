@@ -40,6 +40,7 @@ models:
 students:
   # An update of ardiff-plus takes two passes, so it gets fewer.
   ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 1800}}
+  plus-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 1800}, recipe: {timesteps: uniform}}
   cmlm: {dataset: multi30k, family: cmlm, teacher: transformer, training: {learning_rate: 6.0e-3, weight_decay: 0.1}}
   # A ninth of ardiff-plus's budget. The first is the whole recipe, and each other changes one thing.
   short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20}}
@@ -64,7 +65,7 @@ experiments:
   transformer: {kind: main, models: [transformer], k: [1, 5]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
   timesteps: {kind: timesteps, models: [ardiff, genie], steps: [20], k: [10]}
-  plus-timesteps: {kind: timesteps, models: [short, short-uniform], steps: [5], k: [1]}
+  plus-timesteps: {kind: timesteps, models: [ardiff-plus, plus-uniform, short, short-uniform], steps: [5], k: [1]}
   few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [1, 10], sources: 200}
   all-steps: {kind: steps, models: [genie], steps: [all], k: [1], sources: 50}
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 5, 10, 20], k: [5], sources: 200}
@@ -76,6 +77,7 @@ experiments:
     samplers: [skip, greedy, beam, diverse-beam, typical, top-k, nucleus]
     k: [10]
     sources: 200
+  plus-diversity: {kind: diversity, models: [ardiff-plus], steps: [5], k: [10], sources: 200}
   trajectory: {kind: trajectory, models: [ardiff, ardiff-plus], steps: [20], sources: 1}
   ingredients: {kind: ingredients, models: [short*], steps: [1, 5], split: valid}
   full-noise: {kind: ingredients, models: [short], steps: [1, 5], decoding: {noise_temperature: [1]}, split: valid}

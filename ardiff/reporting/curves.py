@@ -129,8 +129,16 @@ def time_figures(study: Study) -> Iterator[Figure]:
         return [result for result in study.scored(*kind) if result.n == n]
 
     series = {}
+    lone = []
     for label, line in grouped(whole("main"), lambda result: _over_k(study, result)).items():
-        series[f"{label}, k = {span([r.k for r in line])}" if line[1:] else study.label(line[0])] = line
+        if line[1:]:
+            series[f"{label}, k = {span([r.k for r in line])}"] = line
+        else:
+            lone += line
+    for line in grouped(lone, lambda result: (result.model, method(result))).values():
+        name, passes = [study.model_label(line[0]), *unusual_method(line[0])], [r.nfe or 0 for r in line]
+        label = ", ".join([*name, f"{span(passes)} passes"]) if line[1:] else study.label(line[0])
+        series[label] = sorted(line, key=milliseconds)
     for label, line in grouped(whole("steps"), lambda result: _over_steps(study, result)).items():
         if line[1:]:
             series[f"{label}, {span([result.steps or 0 for result in line])} steps"] = line

@@ -19,6 +19,8 @@ def _change(study: Study, first: Result, result: Result) -> str:
     changed = differences(study.model(first), study.model(result))
     if "family" in changed:  # which says more than the list of all that it implies
         changed = {key: changed[key] for key in changed if key not in (study.model(first).recipe or {})}
+    if "timesteps" in changed:
+        changed.pop("anchor", None)
     if "teacher" in changed:
         changed = {key: changed[key] for key in changed if not key.startswith("teacher's")}
     words = [f"{key}: {str(value).lower()}" for key, value in changed.items()]
