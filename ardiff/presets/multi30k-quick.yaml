@@ -9,14 +9,14 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 64, target_length: 28}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 1200
+      steps: 1000
       batch_size: 64
       optimizer: muon
       learning_rate: 3.0e-3
       schedule: linear
       warmup_steps: 50
       clip_norm: 1.0
-      validation: {every: 400, sources: 200, steps: 4}
+      validation: {every: 500, sources: 200, steps: 4}
     mbr: {utility: bleu}
     scoring: {protocols: [bleu], lowercase: true}
 

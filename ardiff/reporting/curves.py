@@ -115,9 +115,12 @@ def candidate_figures(study: Study) -> Iterator[Figure]:
         yield _sweep(study, "candidates", title, "Candidates k", series, lambda result: result.k)
 
 
-def time_figures(study: Study) -> Iterator[Figure]:
-    def milliseconds(result: Result) -> float:
-        return max(1000 * result.seconds / result.n, _SHORTEST_TIME)
+def _milliseconds(result: Result) -> float:
+    return max(1000 * result.seconds / result.n, _SHORTEST_TIME)
+
+
+def time_series(study: Study) -> dict[str, list[Result]]:
+    """The lines of the time figure, by their labels."""
 
     def span(values: list[int]) -> str:
         return f"{min(values):,}–{max(values):,}"
@@ -138,20 +141,23 @@ def time_figures(study: Study) -> Iterator[Figure]:
     for line in grouped(lone, lambda result: (result.model, method(result))).values():
         name, passes = [study.model_label(line[0]), *unusual_method(line[0])], [r.nfe or 0 for r in line]
         label = ", ".join([*name, f"{span(passes)} passes"]) if line[1:] else study.label(line[0])
-        series[label] = sorted(line, key=milliseconds)
+        series[label] = sorted(line, key=_milliseconds)
     for label, line in grouped(whole("steps"), lambda result: _over_steps(study, result)).items():
         if line[1:]:
             series[f"{label}, {span([result.steps or 0 for result in line])} steps"] = line
     others = (result for result in whole() if not is_trial(result))
-    series = series or grouped(others, lambda result: _over_k(study, result))
-    if not series:
+    return series or grouped(others, lambda result: _over_k(study, result))
+
+
+def time_figures(study: Study) -> Iterator[Figure]:
+    if not (series := time_series(study)):
         return
     results = [result for line in series.values() for result in line]
     pro_rata = any(map(is_pro_rata, results))
     labels = [*series, *["Hollow: time is pro rata"] * pro_rata]
     with drawing(_height(3.2, labels)) as canvas:
         axes = canvas.subplots()
-        handles = _plot(axes, study, list(series.values()), milliseconds, hollow=is_pro_rata)
+        handles = _plot(axes, study, list(series.values()), _milliseconds, hollow=is_pro_rata)
         if pro_rata:
             handles.append(Line2D([], [], marker="o", linestyle="none", color="#777777", mfc="white"))
         low, high = axes.get_xlim()
@@ -160,7 +166,7 @@ def time_figures(study: Study) -> Iterator[Figure]:
         axes.set_xlabel("Milliseconds a source, decoding and selection")
         _annotate(canvas, study.title, handles, labels)
         caption = (
-            f"{study.title}; {study.quality_label} with 95% intervals, on {n:,} sources. "
+            f"{study.title}; {study.quality_label} with 95% intervals, on {results[0].n:,} sources. "
             f"Timed on {study.run.hardware}."
         )
         run_ids = [result.run_id for result in results]

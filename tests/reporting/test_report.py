@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from ardiff.errors import UserError
+from ardiff.reporting.curves import time_series
 from ardiff.reporting.report import write_report
 from reporting.planted import Planted, save
 
@@ -197,3 +198,8 @@ def test_a_subsets_score_stays_off_the_time_figure(tmp_path):
     with Image.open(build(tmp_path, planted) / "figures/grammar-test-time.png") as figure:
         described = str(figure.info)
     assert planted.results[0].run_id in described and planted.results[-1].run_id not in described
+
+
+def test_a_models_single_points_make_one_line_in_the_time_figure():
+    planted = Planted().add("main", "ardiff", 30, steps=2).add("main", "ardiff", 35, steps=5, k=10)
+    assert time_series(planted.study()) == {"AR-Diffusion, 2–50 passes": planted.results}

@@ -1,0 +1,68 @@
+"""The committed reports: that they are whole, still open, and are what the README says."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ardiff.experiment.params import Params
+from ardiff.experiment.presets import read_preset
+from ardiff.experiment.run_export import RunExport
+
+ROOT = Path(__file__).parents[1]
+REPORTS = ROOT / "reports"
+PUBLISHED = ["multi30k", "multi30k-quick", "commongen-small"]
+README_MODELS = {
+    "AR-Diffusion": "ardiff",
+    "ardiff-plus + teacher": "ardiff-plus",
+    "CMLM + teacher": "cmlm",
+    "Transformer": "transformer",
+}
+
+
+def scores(preset):
+    return pd.read_csv(REPORTS / preset / "results.csv").query("origin == 'measured'").dropna(subset="value")
+
+
+def test_the_demo_writes_beside_the_published_reports():
+    assert Params.read(ROOT / "params.yaml").preset not in PUBLISHED
+    assert {path.parent.name for path in REPORTS.glob("*/runs.json")} == set(PUBLISHED)
+
+
+@pytest.mark.parametrize("preset", PUBLISHED)
+def test_the_preset_is_what_made_its_report(preset):
+    assert Params.read(REPORTS / preset / "params.yaml") == Params.parse(read_preset(preset), preset)
+
+
+@pytest.mark.parametrize("preset", PUBLISHED)
+def test_the_exported_runs_hold_every_score(preset):
+    runs = {run.id: run for run in RunExport.read(REPORTS / preset / "runs.json").runs}
+    for row in scores(preset).itertuples():
+        run = runs[row.run_id]
+        assert run.metrics["0"][row.metric] == pytest.approx(row.value, abs=1e-4)
+        assert runs[run.tags["training_run_id"]].parameters["model"] == row.model
+
+
+def test_the_readmes_table_is_the_reports():
+    lines = re.findall(r"^\| (.*\[\d+\.\d, .*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    main = scores("multi30k").query("metric == 'bleu' and kinds.str.contains('main')")
+    minutes = pd.read_csv(REPORTS / "multi30k/tables/multi30k-settings.csv", index_col="Model").Minutes
+    reported = {
+        (
+            row.model,
+            f"beam {row.k:.0f}" if row.sampler == "beam" else f"{row.steps:.0f} × {row.k:.0f}",
+            f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
+            f"{1000 * row.seconds / row.n:,.1f}",
+            f"{minutes[row.model]:.0f}",
+        )
+        for row in main.itertuples()
+    }
+    shown = {(README_MODELS[label], *cells) for label, *cells in (line.split(" | ") for line in lines)}
+    assert shown and not shown - reported
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r'(?:\]\(|src=")(?!https?:|#)([^)"#]+)', page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
