@@ -47,8 +47,7 @@ stages:
         - out/plan/decode/${key}.json
         - out/plan/code/decode/${key}.json
         - out/models/${key}
-        - out/data/${item.dataset}/valid.jsonl
-        - out/data/${item.dataset}/test.jsonl
+        - out/data/${item.dataset}
       outs:
         - out/pools/${key}
 
@@ -66,6 +65,7 @@ stages:
         - out/tokens/${item.dataset}/tokenizer.json
         - out/tokens/${item.dataset}/tokens.bin
         - out/tokens/${item.dataset}/spans.npy
+        - out/data/${item.dataset}/train.jsonl
         - out/data/${item.dataset}/valid.jsonl
       outs: &trained
         - out/models/${key}

@@ -1,12 +1,13 @@
 """The `ardiff` command."""
 
 from ardiff.core.interrupts import interrupt_quietly
-from ardiff.core.threads import share_cores
+from ardiff.core.threads import share_cores, use_huge_pages
 
 
 def main() -> None:
     interrupt_quietly()
     share_cores()
+    use_huge_pages()
     from ardiff.cli import app
 
     app.main()

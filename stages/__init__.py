@@ -14,8 +14,9 @@ if "DVC_ROOT" in os.environ and not all(map(find_spec, ["pydantic", "torch", "ml
     )
 
 from ardiff.core.interrupts import interrupt_quietly
-from ardiff.core.threads import share_cores
+from ardiff.core.threads import share_cores, use_huge_pages
 
 interrupt_quietly()
 share_cores()
+use_huge_pages()
 atexit.register(gc.freeze)  # or the exit searches all of torch's and MLflow's objects for cycles

@@ -97,10 +97,13 @@ class Folder:
         assert old in text
         (self / file).write_text(text.replace(old, new))
 
-    def results(self):
+    def results(self, baselines=False):
+        """The rows of the models, or else those of the trivial baselines and the outside systems."""
         (file,) = self.path.glob("reports/*/results.csv")
         with file.open(newline="", encoding="utf-8") as rows:
-            return list(csv.DictReader(rows))
+            return [
+                row for row in csv.DictReader(rows) if (row["kinds"] in ("baseline", "outside")) == baselines
+            ]
 
     def scores(self):
         return {(row["name"], row["metric"]): row["value"] for row in self.results()}

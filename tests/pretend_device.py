@@ -99,6 +99,10 @@ class Watch(TorchDispatchMode):
         return tree_map_only(torch.Tensor, wrap, result) if stays else result
 
 
+# The transformers library reads its masks on the host, so its networks do wait.
+WATCHED = [name for name in tiny.MODELS if name not in tiny.ON_CHECKPOINTS]
+
+
 def observe(name):
     def trainer(device):
         settings = TrainingSettings(
@@ -140,4 +144,4 @@ def observe_mistakes():
 
 if __name__ == "__main__":
     torch.__future__.set_swap_module_params_on_conversion(True)
-    print(json.dumps({"mistakes": observe_mistakes(), **{name: observe(name) for name in tiny.MODELS}}))
+    print(json.dumps({"mistakes": observe_mistakes(), **{name: observe(name) for name in WATCHED}}))

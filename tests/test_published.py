@@ -41,7 +41,8 @@ def test_the_exported_runs_hold_every_score(preset):
     for row in scores(preset).itertuples():
         run = runs[row.run_id]
         assert run.metrics["0"][row.metric] == pytest.approx(row.value, abs=1e-4)
-        assert runs[run.tags["training_run_id"]].parameters["model"] == row.model
+        trained = run if run.tags["stage"] == "baseline" else runs[run.tags["training_run_id"]]
+        assert trained.parameters["model"] == row.model
 
 
 def test_the_readmes_table_is_the_reports():

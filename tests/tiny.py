@@ -4,11 +4,12 @@ import functools
 
 import torch
 
+import checkpoints
 from ardiff.bench.workload import RandomPairs
 from ardiff.core.parts import Choice, names
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
-from ardiff.models.architecture import Architecture, Vocabulary
+from ardiff.models.architecture import Architecture, CheckpointSettings, Vocabulary
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.model import Batch
 from ardiff.models.sampler import make_request
@@ -19,9 +20,13 @@ from ardiff.training.trainer import Trainer
 
 CPU = torch.device("cpu")
 FAMILIES = names("families", None)
-MODELS = [*FAMILIES, "fitted"]  # the last is the paper's recipe on a fitted canvas
+# A fitted canvas, and block diffusion on a pretrained checkpoint, have code of their own.
+VARIANTS = {"fitted": {"name": "ardiff", "canvas": "fitted"}, "checkpoint-drafts": "block-diffusion"}
+MODELS = [*FAMILIES, *VARIANTS]
+ON_CHECKPOINTS = ["pretrained", "checkpoint-drafts"]
 SENTENCES = ["ein Hund", "zwei Katzen schlafen im Garten", "er liest", "wir sehen heute den alten Mann", "ja"]
 _COPYING_BUDGETS = {"inst": {"batch_size": 64}, "levt": {"steps": 180}, "trans-copynet": {"steps": 60}}
+_COPYING_BUDGETS["checkpoint-drafts"] = {"steps": 150}
 _SMALLER = [{"name": "cnat", "codes": 8}, {"name": "inat", "training_passes": 2}]
 
 
@@ -36,11 +41,12 @@ def architecture(family="ardiff", target_length=10, **network):
 
 
 def model(family="ardiff", tokens=300, **settings):
-    choice = {"name": "ardiff", "canvas": "fitted"} if family == "fitted" else family
+    choice = next((variant for name, variant in VARIANTS.items() if name == family), family)
     choice = next((small for small in _SMALLER if small["name"] == family), choice)
-    made = build_model(
-        make_blueprint(architecture(choice, **settings)), Vocabulary(size=tokens, start=1, end=2, mask=3)
-    )
+    shape = architecture(choice, **settings)
+    if family in ON_CHECKPOINTS:
+        shape = shape.model_copy(update={"checkpoint": CheckpointSettings(name=str(checkpoints.folder()))})
+    made = build_model(make_blueprint(shape), Vocabulary(size=tokens, start=1, end=2, mask=3))
     if family == "fitted":
         made.prepare(copying_pairs())
     return made
@@ -61,7 +67,11 @@ def copier(name):
     """A model that has learned to copy its source. Never to be changed."""
     budget = {"steps": 300, "batch_size": 16} | _COPYING_BUDGETS.get(name, {})
     settings = TrainingSettings(**budget, optimizer="muon", learning_rate=0.015, clip_norm=1.0)
-    trainer = Trainer(model(name, 24), copying_pairs(), settings, seed=0)
+    learner = model(name, 24)
+    if name == "checkpoint-drafts":
+        learner.start_from(copier("pretrained").state_dict())
+        learner.prepare(copying_pairs())
+    trainer = Trainer(learner, copying_pairs(), settings, seed=0)
     for step in range(settings.steps):
         trainer.step(step)
     return trainer.up_to_date_average()
@@ -77,8 +87,15 @@ def sensitive(model):
     return model.eval()
 
 
+@functools.cache
 def tokenizer():
     return Tokenizer.train(SENTENCES * 3, 300)
+
+
+def with_tokenizer(name, **settings):
+    """An untrained model, and a tokenizer that fits it."""
+    words = model(name).blueprint.checkpoint.tokenizer if name in ON_CHECKPOINTS else tokenizer()
+    return sensitive(model(name, words.vocab_size, **settings)), words
 
 
 def noise(rows, key=0):
@@ -98,7 +115,7 @@ def batch(rows=6):
 
 
 def gradients(model):
-    return {name: weight.grad.clone() for name, weight in model.named_parameters()}
+    return {name: weight.grad.clone() for name, weight in model.named_parameters() if weight.requires_grad}
 
 
 def sums(model):

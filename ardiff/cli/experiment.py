@@ -4,16 +4,19 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
 from ardiff.core.errors import UserError, warn
 
-_FEW_PAIRS = 10_000
+if TYPE_CHECKING:
+    from ardiff.corpus.survey import Survey
+
+_FEW_PAIRS, _MINUTES = 10_000, 30
 _PRESETS = (
     "demo, multi30k-quick, multi30k, multi30k-passes, multi30k-systems, commongen-small, "
-    "commongen-one-card, iwslt14, xsum, cnndm, commongen or paper"
+    "commongen-pretrained, cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen or paper"
 )
 _FILES = "A table (such as JSONL, CSV or Parquet), or give it twice: source text, then target text."
 
@@ -41,6 +44,23 @@ def init(
     ] = None,
     source_column: Annotated[str | None, Option(help="The source's column, if its name is unusual.")] = None,
     target_column: Annotated[str | None, Option(help="The target's column, if its name is unusual.")] = None,
+    minutes: Annotated[
+        float | None,
+        Option(
+            min=1,
+            max=10**6,
+            metavar="M",
+            help=f"With --train: how long the run may take here, {_MINUTES} by default.",
+        ),
+    ] = None,
+    checkpoint: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="With --train: a pretrained model to start from (a Hub name or a folder), or `none`. "
+            "By default T5-small, if the data is small and its language suits.",
+        ),
+    ] = None,
     smoke: Annotated[
         bool, Option("--smoke", help="Only check that the preset runs: 2 steps, batch 2, k = 2, sample data.")
     ] = False,
@@ -59,6 +79,11 @@ def init(
         raise UserError("--train is missing. Give your training data.")
     if only and preset:
         raise UserError("--only chooses its own preset. Leave out --preset.")
+    proposes = bool(train) and not only and preset in (None, presets.OWN_DATA)
+    if (minutes or checkpoint) and (smoke or not proposes):
+        raise UserError(
+            "--minutes and --checkpoint need --train, and go with no --preset, --only or --smoke."
+        )
     params = (
         presets.read_one_result(only)
         if only
@@ -72,12 +97,8 @@ def init(
         found = survey(CorpusSettings.parse(corpus | given, "init"))
         copies = {split: [place.as_posix() for place in files] for split, files in places.items()}
         presets.use_own_data(params, corpus | copies, found)
-        (dataset,) = params["datasets"].values()
-        print(
-            f"Read {found.pairs:,} training pairs. Proposed: target length {found.tokenizer.target_length}, "
-            f"vocabulary {found.tokenizer.vocab_size:,}, width {dataset['network']['width']}, "
-            f"{dataset['training']['steps']:,} steps."
-        )
+        print(f"Read {found.pairs:,} training pairs.", flush=True)
+        pretrained = proposes and not smoke and _propose(params, found, minutes or _MINUTES, checkpoint)
         if found.unspaced_language:
             print(f"The targets' script suggests language: {found.unspaced_language}, set under scoring.")
         if found.short_targets:
@@ -85,7 +106,7 @@ def init(
                 "no target has 4 tokens, or hardly any, so even perfect outputs get a BLEU near 0. Judge "
                 "them by chrF, which is proposed as training.validation.metric and mbr.utility."
             )
-        if found.pairs < _FEW_PAIRS:
+        if found.pairs < _FEW_PAIRS and not pretrained:
             warn(f"with under {_FEW_PAIRS:,} pairs, a model of natural text writes little that is readable.")
         if missing := [split for split in ("valid", "test") if split not in splits]:
             print(f"{' and '.join(missing).capitalize()} will be split off the training data.")
@@ -94,6 +115,37 @@ def init(
     scaffold.create(directory, presets.to_text(params), inputs)
     steps = [*_activation(), f"cd {shlex.quote(str(directory))}", "dvc repro"]
     print(f"Settings are in {directory / 'params.yaml'}. Next:", *steps, sep="\n  ")
+
+
+def _propose(params: Any, found: "Survey", minutes: float, wanted: str | None) -> bool:
+    """Fit `params` to the data and the time, and say how. Returns whether a model is pretrained."""
+    from ardiff.experiment.proposal import PRETRAINED, Proposal, choose_checkpoint
+
+    if wanted and wanted != "none" and os.path.isdir(wanted):  # noqa: PTH112, as a long name is no error here
+        wanted = str(Path(wanted).absolute())
+    checkpoint, reason = choose_checkpoint(found, wanted)
+    print(f"{reason}\nTiming a few steps on this machine…", flush=True)
+    proposal = Proposal(params, found, minutes)
+    proposal.fit(checkpoint)
+    dataset, planned = proposal.dataset, proposal.seconds / 60
+    models = (
+        [f"{PRETRAINED}, {params['models'][PRETRAINED]['training']['steps']:,} steps"] if checkpoint else []
+    )
+    models.append(
+        f"transformer and ardiff-plus, {dataset['training']['steps']:,} steps each at width "
+        f"{dataset['network']['width']}"
+    )
+    metric = {"bleu": "BLEU", "rouge": "ROUGE"}[dataset["scoring"]["protocols"][0]]
+    print(
+        f"Proposed: {'; '.join(models)}. The main metric is {metric}. It should take {planned:,.0f} minutes."
+    )
+    if planned < 0.75 * minutes:
+        print(
+            f"That is less than {minutes:g}, because longer training would only learn these pairs by heart."
+        )
+    if planned > 1.25 * minutes:
+        warn(f"even the shortest run takes more than {minutes:g} minutes here.")
+    return bool(checkpoint)
 
 
 def _literal(path: Path) -> str:

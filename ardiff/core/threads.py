@@ -1,4 +1,4 @@
-"""Sharing the processor's cores with other programs."""
+"""What torch reads from the environment as it starts."""
 
 import os
 
@@ -9,3 +9,8 @@ def share_cores() -> None:
     By default an idle thread spins, and keeps the core from another program's thread that has work.
     """
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def use_huge_pages() -> None:
+    """Call before torch is imported. Linux otherwise spends half of a large model's step on page faults."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -43,17 +43,18 @@ _LONGEST, _LARGEST_RATIO, _VALID_EVERY = 175, 1.5, 23
 RawFiles = Mapping[str, list[str]]  # lines, by file name
 
 
-def load(source: str, target: str, sample: bool) -> Corpus:
+def load(source: str, target: str, sample: bool, part: bool = False) -> Corpus:
     title = f"IWSLT14 {source.title()}→{target.title()}"
     if sample:
         paths = require_sample(_NAME, [f"valid.{source}", f"valid.{target}"], _TOKENIZED_FOLDERS)
         return Corpus(f"{title} (sample)", {"train": partial(_read_tokenized, paths)})
-    if files := find_all(_NAME, _TOKENIZED_FILES, _TOKENIZED_FOLDERS):
+    local_part = find_all(f"{_NAME}-part", _TOKENIZED_FILES) if part else {}
+    if files := local_part or find_all(_NAME, _TOKENIZED_FILES, _TOKENIZED_FOLDERS):
         readers = {
             split: partial(_read_tokenized, [files[f"{split}.{source}"], files[f"{split}.{target}"]])
             for split in SPLITS
         }
-        return Corpus(title, readers, published_sizes=SIZES)
+        return Corpus(title + " (local part)" * bool(local_part), readers, published_sizes=SIZES)
 
     raw = _raw_files()
     pairs = cache(partial(_training_pairs, raw))

@@ -15,6 +15,7 @@ from ardiff.core.files import atomic, write_json
 from ardiff.core.text import one_line
 from ardiff.corpus.corpus import Corpus
 from ardiff.corpus.examples import SPLITS, Example
+from ardiff.corpus.inspection import read_inspected
 from ardiff.corpus.references import merge_references
 from ardiff.corpus.settings import CorpusSettings
 from ardiff.corpus.sources import open_corpus
@@ -26,17 +27,22 @@ _MOST_HELD_OUT = 1000
 
 
 def prepare(settings: CorpusSettings, folder: Path) -> None:
-    """Write the three splits and summary.json. Nothing in `folder` changes unless all of them can be read."""
+    """Write the splits and summary.json. Nothing in `folder` changes unless all of them can be read."""
     corpus = open_corpus(settings)
-    dropped: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
-    sources: dict[str, list[bytes]] = {split: [] for split in SPLITS}
+    columns, splits = (settings.source_column, settings.target_column), [*SPLITS, *settings.further_splits]
+    further: dict[str, Iterable[Example]] = {
+        split: read_inspected(settings.paths(split), *columns) for split in settings.further_splits
+    }
+    dropped: dict[str, Counter[str]] = {split: Counter() for split in splits}
+    sources: dict[str, list[bytes]] = {split: [] for split in splits}
     notes: dict[str, str] = {}
     with ExitStack() as outputs:
-        for split, examples in _divide(corpus).items():
-            kept: Iterable[Example] = _clean(examples, settings.lowercase, split == "test", dropped[split])
-            if settings.name == "files" and split != "train":
+        for split, examples in (further | _divide(corpus)).items():
+            kind = split.partition("-")[0]
+            kept: Iterable[Example] = _clean(examples, settings.lowercase, kind == "test", dropped[split])
+            if (settings.name == "files" and split != "train") or split in further:
                 kept, notes[split] = merge_references(kept, settings.merge_references)
-            limited = islice(kept, getattr(settings.limit, split) if settings.limit else None)
+            limited = islice(kept, getattr(settings.limit, kind) if settings.limit else None)
             with outputs.enter_context(atomic(folder / f"{split}.jsonl")).open("wb") as file:
                 for example in tqdm(limited, desc=f"prepare {split}", unit=" examples", delay=2):
                     file.write(f"{example.to_json()}\n".encode())
@@ -44,9 +50,9 @@ def prepare(settings: CorpusSettings, folder: Path) -> None:
             if not sources[split]:
                 raise no_examples(settings, split)
 
-    sizes = {split: len(sources[split]) for split in SPLITS}
+    sizes = {split: len(sources[split]) for split in splits}
     trained_on = set(sources["train"])
-    overlap = {split: sum(key in trained_on for key in sources[split]) for split in ("valid", "test")}
+    overlap = {split: sum(key in trained_on for key in sources[split]) for split in splits[1:]}
     editions = corpus.published_sizes or {}
     held_out = [split for split in SPLITS if split not in corpus.splits]
     read = {split: sizes[split] + dropped[split].total() for split in SPLITS}
@@ -57,7 +63,7 @@ def prepare(settings: CorpusSettings, folder: Path) -> None:
     write_json(folder / "summary.json", summary | details)
 
     print(corpus.title)
-    for split in SPLITS:
+    for split in splits:
         origin = ", held out of train" if split in held_out else ""
         losses = ", ".join(f"{n:,} with a {why.replace('_', ' ')}" for why, n in dropped[split].items())
         shared = f"; overlap: {overlap[split]:,} sources also in train" if split in overlap else ""

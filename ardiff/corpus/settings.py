@@ -1,5 +1,6 @@
 """Which data an experiment uses."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -49,21 +50,40 @@ class CorpusSettings(Settings):
     train: str | list[str] | None = None
     valid: str | list[str] | None = None
     test: str | list[str] | None = None
+    tests: dict[str, str | list[str]] = {}  # further test sets, by name; for any corpus
     source_column: str | None = None
     target_column: str | None = None
     merge_references: bool | None = None  # of valid and test rows with one source; None, if many rows repeat
     limit: Limit | None = None
     sample: bool = False  # cut all three splits from a small local sample, for a smoke run
+    part: bool = False  # take the user's folder <data set>-part if there is one, and else the whole data set
     grammar: GrammarSettings = GrammarSettings()
 
     def paths(self, split: str) -> list[Path]:
         """The user's files for one split; none if it is to be split off train."""
-        given = getattr(self, split) or []
+        given = (self.tests[split.partition("-")[2]] if "-" in split else getattr(self, split)) or []
         return [_expand(name) for name in ([given] if isinstance(given, str) else given)]
+
+    @property
+    def further_splits(self) -> list[str]:
+        return [f"test-{name}" for name in self.tests]
 
     def input_files(self) -> list[Path]:
         """Each of the user's own files, once."""
-        return list(dict.fromkeys([*self.paths("train"), *self.paths("valid"), *self.paths("test")]))
+        splits = "train", "valid", "test", *self.further_splits
+        return list(dict.fromkeys(path for split in splits for path in self.paths(split)))
+
+    @field_validator("tests")
+    @classmethod
+    def _check_tests(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for name, paths in given.items():
+            if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,31}", name) or name in ("valid", "test"):
+                raise ValueError(
+                    f"'{name}' cannot name a test set. Use up to 32 small letters, digits, '-' and '_', "
+                    "and neither 'valid' nor 'test'."
+                )
+            cls._check_paths(paths)
+        return given
 
     @field_validator("train", "valid", "test", mode="before")
     @classmethod
@@ -87,6 +107,7 @@ class CorpusSettings(Settings):
         for key in ("train", "valid", "test", "source_column", "target_column", "merge_references"):
             if self.name != "files" and getattr(self, key) is not None:
                 raise ValueError(f"'{key}' does not apply to {self.name}. Remove it, or set name: files.")
-        if self.sample and self.name not in _WITH_SAMPLES:
-            raise ValueError(f"'sample' applies only to {', '.join(_WITH_SAMPLES)}. Use 'limit' instead.")
+        for key in ("sample", "part"):
+            if getattr(self, key) and self.name not in _WITH_SAMPLES:
+                raise ValueError(f"'{key}' applies only to {', '.join(_WITH_SAMPLES)}. Use 'limit' instead.")
         return self

@@ -24,10 +24,10 @@ def open_corpus(settings: CorpusSettings) -> Corpus:
         case "multi30k":
             return multi30k.load()
         case "iwslt14-de-en":
-            return iwslt14.load("de", "en", settings.sample)
+            return iwslt14.load("de", "en", settings.sample, settings.part)
         case "iwslt14-en-de":
-            return iwslt14.load("en", "de", settings.sample)
+            return iwslt14.load("en", "de", settings.sample, settings.part)
         case "xsum" | "cnndm":
-            return summaries.load(settings.name, settings.sample)
+            return summaries.load(settings.name, settings.sample, settings.part)
         case "commongen":
             return commongen.load()

@@ -59,11 +59,18 @@ _GLGE_FILES = {
 }
 
 
-def load(name: str, sample: bool) -> Corpus:
+def load(name: str, sample: bool, part: bool = False) -> Corpus:
     data_set = DATA_SETS[name]
     if sample:
         paths = require_sample(name, data_set.sample_files, [""])
         return Corpus(f"{data_set.title} (sample)", {"train": partial(_read, data_set, [paths])})
+    if part and (
+        files := find_all(f"{name}-part", [f"{s}.{side}" for s in SPLITS for side in ("src", "tgt")])
+    ):
+        pairs = {split: [[files[f"{split}.src"], files[f"{split}.tgt"]]] for split in SPLITS}
+        return Corpus(
+            f"{data_set.title} (local part)", {s: partial(_read, data_set, pairs[s]) for s in SPLITS}
+        )
     parts = _find(name, data_set)
     readers = {split: partial(_read, data_set, parts[split]) for split in SPLITS}
     return Corpus(data_set.title, readers, published_sizes=data_set.sizes)

@@ -28,6 +28,22 @@ class Survey:
     mean_target_tokens: float
     unspaced_language: str | None  # of targets in a script without spaces between words, such as ja or th
     short_targets: bool  # too short for BLEU
+    sample: list[Example]  # of train, evenly spread
+    trial_tokenizer: Tokenizer
+    held_out: dict[str, int]  # the examples in valid and in test
+
+    @property
+    def sources(self) -> list[str]:
+        return [example.source for example in self.sample]
+
+    @property
+    def targets(self) -> list[str]:
+        return [text for example in self.sample for text in example.references]
+
+    @property
+    def condenses(self) -> bool:
+        """Whether the targets are summaries or titles, to judge by their length."""
+        return self.mean_source_tokens >= 3 * self.mean_target_tokens
 
 
 class _EvenSample:
@@ -56,10 +72,12 @@ def survey(settings: CorpusSettings) -> Survey:
     sample = _EvenSample(filter(is_usable, splits["train"]()))
     if not sample.kept:
         raise no_examples(settings, "train")
+    sizes = {}
     for split in sorted(splits.keys() - {"train"}):
-        if not sum(split == "test" or is_usable(example) for example in splits[split]()):
+        sizes[split] = sum(split == "test" or is_usable(example) for example in splits[split]())
+        if not sizes[split]:
             raise no_examples(settings, split)
-    held_out_size(len(sample.sources), 3 - len(splits))
+    sizes = dict.fromkeys(("valid", "test"), held_out_size(len(sample.sources), 3 - len(splits))) | sizes
 
     sources = [example.source for example in sample.kept]
     targets = [text for example in sample.kept for text in example.references]
@@ -74,12 +92,17 @@ def survey(settings: CorpusSettings) -> Survey:
     return Survey(
         sample.pairs,
         TokenizerSettings(
-            vocab_size=vocab_size, source_length=_cover(source_lengths), target_length=_cover(target_lengths)
+            vocab_size=vocab_size,
+            source_length=covering_length(source_lengths),
+            target_length=covering_length(target_lengths),
         ),
         float(np.mean(source_lengths)),
         float(np.mean(target_lengths)),
         unspaced_language(targets),
         too_short_for_bleu(targets),
+        sample.kept,
+        trial,
+        sizes,
     )
 
 
@@ -87,5 +110,5 @@ def _size(example: Example) -> int:
     return sum(len(text.encode()) for text in (example.source, *example.references))
 
 
-def _cover(lengths: list[int]) -> int:
+def covering_length(lengths: list[int]) -> int:
     return min(MAX_TOKENS, 4 * math.ceil(np.percentile(lengths, _COVERED_PERCENT, method="higher") / 4))

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ardiff.core.files import read_json, write_json
 from ardiff.corpus.arrays import FORMAT, write_pairs
-from ardiff.corpus.examples import SPLITS, read_split
+from ardiff.corpus.examples import read_split
 from ardiff.corpus.fetch import fetch_bert_vocabulary
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.corpus.tokenizer_settings import TokenizerSettings
@@ -27,7 +27,7 @@ def tokenize(settings: TokenizerSettings, data_folder: Path, out_folder: Path) -
         tokenizer = Tokenizer.train(_texts_to_learn_from(data_folder), settings.vocab_size)
     else:
         tokenizer = Tokenizer.load(fetch_bert_vocabulary())
-    tallies: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
+    tallies: dict[str, Counter[str]] = {split: Counter() for split in sizes}
 
     def encoded(split: str) -> Iterator[tuple[list[int], list[list[int]]]]:
         examples = read_split(data_folder, split)
@@ -50,7 +50,7 @@ def tokenize(settings: TokenizerSettings, data_folder: Path, out_folder: Path) -
 
     (out_folder / "summary.json").unlink(missing_ok=True)  # it marks the folder as whole
     pairs = write_pairs(out_folder, encoded("train"), tokenizer.vocab_size)
-    for split in ("valid", "test"):
+    for split in list(sizes)[1:]:
         for _ in encoded(split):  # only counted: decoding and scoring start from the text
             pass
     splits = {

@@ -89,7 +89,11 @@ class Tokenizer:
             ) from None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tokenizer) and self._backend.to_str() == other._backend.to_str()
+        return type(other) is Tokenizer and self.to_bytes() == other.to_bytes()
+
+    def for_targets(self) -> Self:
+        """A checkpoint for translation may split its targets in another way than its sources."""
+        return self
 
     def to_bytes(self) -> bytes:
         return self._backend.to_str().encode()

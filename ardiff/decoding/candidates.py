@@ -28,6 +28,8 @@ _GPU_BYTES_PER_ACTIVATION = 400  # a feed-forward layer's temporaries, with room
 
 
 def _rows(model: Model, activations: int) -> int:
+    if model.decoding_rows:
+        return model.decoding_rows
     architecture = model.architecture
     if isinstance(model, NextToken) and model.device.type == "cpu":
         activations *= 4  # it computes one position at a time
@@ -56,6 +58,7 @@ class CandidateMaker:
     def __init__(self, model: Model, tokenizer: Tokenizer | None, request: Request) -> None:
         self.precision = pick_precision(request.precision, model.device)
         exported = isinstance(model, Exportable) and model.exported  # at the precision that was asked for
+        model = model.for_decoding(self.precision)
         self.model = with_int8_layers(model) if self.precision == "int8" and not exported else model
         self.tokenizer, self.request = tokenizer, request
         self.rows = rows_per_batch(model)

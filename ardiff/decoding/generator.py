@@ -118,7 +118,8 @@ class Generator:
             return None
 
         def read(text: str, name: str) -> Template:
-            return Template.read(text, prefix is not None, self._tokenizer, self._model.architecture, name)
+            tokenizer, architecture = self._tokenizer.for_targets(), self._model.architecture
+            return Template.read(text, prefix is not None, tokenizer, architecture, name)
 
         if isinstance(given, str):
             return [read(given, f"the {name}")] * count

@@ -1,7 +1,6 @@
 """The pools that one model has to decode."""
 
 import random
-from typing import Literal
 
 from ardiff.core.settings import Settings
 from ardiff.models.request import Request
@@ -14,7 +13,7 @@ def subset(total: int, wanted: int | None) -> list[int]:
 
 
 class PoolJob(Settings):
-    split: Literal["valid", "test"]
+    split: str  # valid, test or test-<name>
     sources: int | None  # None for all
     request: Request
     k: int

@@ -31,7 +31,7 @@ class Reranker:
         tokens = send(torch.tensor(sources), device)
         encoded, distinct = self.model.encode(Batch(tokens, tokens[:, :0])), list(dict.fromkeys(candidates))
         texts = [text.lower() if architecture.lowercase else text for text in distinct]
-        rows, _ = self.tokenizer.encode(texts, architecture.target_length)
+        rows, _ = self.tokenizer.for_targets().encode(texts, architecture.target_length)
         width = max(map(len, rows))
         padded = send(torch.tensor([row + [PAD] * (width - len(row)) for row in rows]), device)
         size = max(1, _LOGITS_AT_ONCE // (width * self.model.vocabulary.size))

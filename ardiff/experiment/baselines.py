@@ -1,38 +1,68 @@
-"""Scoring the trivial baselines on the sources that the models were scored on."""
+"""Scoring outputs that no model of ours wrote: the trivial baselines, and those of outside systems."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
+from ardiff.core.errors import UserError
 from ardiff.core.files import hash_values
-from ardiff.corpus.examples import read_split
+from ardiff.core.text import one_line
+from ardiff.corpus.examples import Example, read_split
 from ardiff.decoding.job import subset
 from ardiff.experiment.scoring import remembered, score_outputs
+from ardiff.experiment.sweep import Outside, ScoreJob
 from ardiff.experiment.workspace import DATA, work_folder
 from ardiff.metrics.results import Baseline, Result
 from ardiff.metrics.settings import ScoringSettings
+from ardiff.metrics.text_files import read_outputs
 from ardiff.metrics.trivial import trivial_outputs
 
 _MOST_SOURCES = 1000  # a copied article is slow to score
+Scored = tuple[Baseline, dict[str, Any]]  # with the statistics of its scores
 
 
-def score_baselines(
-    results: list[Result], scoring: dict[str, ScoringSettings], code: str
-) -> tuple[list[Baseline], dict[str, Any]]:
-    """With the statistics of their scores, under each data set's first protocol."""
+def _scored(
+    outputs: list[str], examples: list[Example], settings: ScoringSettings, code: str, **row: Any
+) -> Scored:
+    sources, references = [each.source for each in examples], [each.references for each in examples]
+    key = hash_values(code, settings.model_dump(), outputs, references, sources)
+    compute = partial(score_outputs, outputs, references, None, settings, key, sources, row["outside"])
+    scores, statistics = remembered(work_folder("score") / f"{key}.npz", compute)
+    return Baseline(n=len(examples), scores=scores, **row), statistics
+
+
+def outside_outputs(system: Outside, examples: list[Example], corpus: str) -> list[str]:
+    """One for each example. CommonGen's own files repeat each output once for each of its references."""
+    lines = [one_line(row[0]).strip() for row in read_outputs(Path(system.file)).rows]
+    firsts = [0, *accumulate(len(example.references) for example in examples)]
+    if corpus == "commongen" and system.split == "test" and len(lines) == firsts[-1]:
+        return [lines[first] for first in firsts[:-1]]
+    if len(lines) < len(examples) or any(lines[len(examples) :]):
+        raise UserError(
+            f"{system.file} has {len(lines):,} outputs, but {DATA / system.dataset / system.split}.jsonl has "
+            f"{len(examples):,} sources. Give one line for each of those, in their order."
+        )
+    return lines[: len(examples)]
+
+
+def score_baselines(results: list[Result], job: ScoreJob, code: str) -> Iterator[Scored]:
+    """The trivial ones only under each data set's first protocol."""
     sizes = {(row.dataset, row.split): row.n for row in sorted(results, key=lambda row: row.n)}
-    baselines = []
-    statistics: dict[str, Any] = {}
     for (dataset, split), n in sorted(sizes.items()):
-        everything = list(read_split(DATA / dataset, split))
-        chosen = [everything[i] for i in subset(len(everything), min(n, _MOST_SOURCES))]
-        sources, references = [each.source for each in chosen], [each.references for each in chosen]
-        settings = scoring[dataset].model_copy(update={"protocols": scoring[dataset].protocols[:1]})
-        for label, outputs in trivial_outputs(sources, read_split(DATA / dataset, "train")).items():
-            key = hash_values(code, settings.model_dump(), outputs, references, sources)
-            compute = partial(score_outputs, outputs, references, None, settings, key, sources, warns=False)
-            scores, arrays = remembered(work_folder("score") / f"{key}.npz", compute)
-            baselines.append(
-                Baseline(label=label, dataset=dataset, split=split, n=len(chosen), scores=scores)
-            )
-            statistics |= arrays
-    return baselines, statistics
+        everything, settings = list(read_split(DATA / dataset, split)), job.scoring[dataset]
+        order, where = subset(len(everything), None), {"dataset": dataset, "split": split}
+        examples = [everything[i] for i in order]
+        chosen, first = (
+            examples[: min(n, _MOST_SOURCES)],
+            settings.model_copy(update={"protocols": settings.protocols[:1]}),
+        )
+        trivial = trivial_outputs([each.source for each in chosen], read_split(DATA / dataset, "train"))
+        for label, outputs in trivial.items():
+            yield _scored(outputs, chosen, first, code, label=label, outside=False, **where)
+        for system in job.outside:
+            if (system.dataset, system.split) == (dataset, split):
+                lines = outside_outputs(system, everything, job.corpora[dataset])
+                outputs = [lines[i] for i in order]
+                yield _scored(outputs, examples, settings, code, label=system.name, outside=True, **where)

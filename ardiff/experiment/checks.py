@@ -8,6 +8,7 @@ from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.files import hash_files
 from ardiff.core.parts import find, names
 from ardiff.core.settings import Settings
+from ardiff.corpus.settings import CorpusSettings
 from ardiff.experiment.workspace import INPUTS, PARAMS
 from ardiff.models.model import Model
 from ardiff.models.request import GeneralDecoding
@@ -48,6 +49,14 @@ def check_decoding(settings: dict[str, Any], *keys: str) -> None:
         required = {key for key, field in owner.model_fields.items() if field.is_required()}
         if settings.keys() >= required:
             owner.parse(declared(owner, settings), PARAMS, *keys)
+
+
+def split_named(name: str, corpus: CorpusSettings, key: str) -> str:
+    """From a split's name in params.yaml to that of its file."""
+    splits = {"valid": "valid", "test": "test"} | dict(zip(corpus.tests, corpus.further_splits, strict=True))
+    if name not in splits:
+        refuse(key, f"{name!r} is not allowed. {suggest(name, splits)}")
+    return splits[name]
 
 
 def hash_inputs(paths: list[Path], key: str) -> str:

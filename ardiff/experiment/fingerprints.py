@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ardiff.core.files import hash_files, hash_values, read_json
 from ardiff.experiment.code_lists import CodeList
-from ardiff.experiment.workspace import DATA, MODELS, PLAN, hash_pairs, read_plan, work_folder
+from ardiff.experiment.workspace import DATA, MODELS, PLAN, hash_pairs, read_plan, scored_splits, work_folder
 
 
 class Training(NamedTuple):
@@ -17,13 +17,15 @@ class Training(NamedTuple):
 def training_of(name: str) -> Training:
     job = read_json(PLAN / f"train/{name}.json")
     data_hash = hash_pairs(name, job["dataset"], job["teacher"])
+    if job.get("start") and not job["teacher"]:  # it makes its own pairs
+        data_hash = hash_values(data_hash, hash_files(DATA / job["dataset"] / "train.jsonl"))
     fingerprint = hash_values(name, job, data_hash, read_plan(CodeList, f"code/train/{name}").digest)
     return Training(data_hash, fingerprint, work_folder("train") / f"{name}-{fingerprint}")
 
 
 def decoding_of(name: str) -> str:
     job = read_json(PLAN / f"decode/{name}.json")
-    splits = (DATA / job["dataset"] / f"{split}.jsonl" for split in ("valid", "test"))
+    splits = scored_splits(job["dataset"])
     return hash_values(
         job, hash_files(MODELS / name, *splits), read_plan(CodeList, f"code/decode/{name}").digest
     )

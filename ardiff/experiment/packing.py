@@ -24,6 +24,7 @@ from ardiff.experiment.packed_main import LIBRARIES, MANIFEST
 from ardiff.experiment.params import Params
 from ardiff.experiment.workspace import (
     DATA,
+    INPUTS,
     MODELS,
     PARAMS,
     PLAN,
@@ -34,6 +35,7 @@ from ardiff.experiment.workspace import (
     home,
     pairs_folder,
     read_plan,
+    scored_splits,
 )
 from ardiff.models.folder import ModelFolder
 from ardiff.tracking.scores import training_run
@@ -92,10 +94,18 @@ def _inputs(name: str, job: TrainJob) -> list[Path]:
     code = {file for each in jobs for file in read_plan(CodeList, f"code/{each}").files}
     folders = [TOKENS / job.dataset, pairs_folder(name, job.dataset, job.teacher)]
     folders += [MODELS / job.teacher] if job.teacher else []
+    origin = job.start and (job.start.folder or (job.start.checkpoint and job.start.checkpoint.name))
+    if origin and (not Path(origin).is_dir() or Path(origin).is_absolute() or ".." in Path(origin).parts):
+        raise UserError(
+            f"{name} starts from {origin}, which a job without a network could not reach. "
+            f"Put its files in a folder under {INPUTS}/, and name that folder in {PARAMS}."
+        )
+    folders += [Path(origin)] if origin else []
     paths = [
         *map(Path, sorted({"ardiff/__init__.py", *code})),
         *(PLAN / f"{file}.json" for file in ("context", *jobs, *(f"code/{each}" for each in jobs))),
-        *(DATA / job.dataset / f"{split}.jsonl" for split in ("valid", "test")),
+        *scored_splits(job.dataset),
+        *([DATA / job.dataset / "train.jsonl"] if job.start else []),
         *(file for folder in folders for file in sorted(folder.rglob("*")) if file.is_file()),
         *newest_first(training_of(name).checkpoints)[:1],
     ]

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
 from ardiff.core.errors import UserError
-from ardiff.core.limits import MAX_CANDIDATES, MAX_SEED
+from ardiff.core.limits import MAX_CANDIDATES, MAX_SEED, MAX_TOKENS
 from ardiff.core.parts import Choice
 from ardiff.core.settings import Settings
 from ardiff.corpus.settings import CorpusSettings
@@ -19,6 +19,7 @@ from ardiff.experiment.workspace import Runtime
 from ardiff.mbr.settings import MbrSettings
 from ardiff.metrics.results import Kind
 from ardiff.metrics.settings import ScoringSettings
+from ardiff.models.architecture import CheckpointSettings
 from ardiff.nn.settings import NetworkSettings
 from ardiff.training.distillation import DistillationSettings
 from ardiff.training.settings import TrainingSettings
@@ -75,6 +76,16 @@ class DatasetEntry(Settings):
     decoding: dict[str, Any] = {}  # each key goes to the sampler or family that declares it
     mbr: MbrSettings = MbrSettings()
     scoring: ScoringSettings = ScoringSettings()
+    outside: dict[
+        Name, str | dict[str, str]
+    ] = {}  # by system: its outputs for test, or a file for each split
+
+
+class Lengths(Settings):
+    """In the tokens of a model's checkpoint. By default, the data set's numbers."""
+
+    source_length: int | None = Field(default=None, ge=3, le=MAX_TOKENS)
+    target_length: int | None = Field(default=None, ge=3, le=MAX_TOKENS)
 
 
 class ModelEntry(Settings):
@@ -88,6 +99,10 @@ class ModelEntry(Settings):
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     repeats: str | None = None  # another model, to train again with this seed
     imported: str | None = None  # a model folder, to take in place of training
+    start: str | None = None  # a model folder, to train on from
+    checkpoint: CheckpointSettings | None = None  # a pretrained network, to build on
+    tokenizer: Lengths = Lengths()
+    seen: bool | None = None  # whether the checkpoint was trained on this data, if ardiff does not know
     # Changes to the data set's sections of these names.
     network: dict[str, Any] = {}
     training: dict[str, Any] = {}
@@ -120,7 +135,9 @@ class ExperimentEntry(Settings):
     k: list[Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]] = Field(default=[1], min_length=1)
     decoding: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}  # values to try, by setting
     reranker: str | None = None  # a model that picks each winner, in place of MBR or the sampler's own order
-    split: Literal["valid", "test"] = "test"
+    split: str = (
+        "test"  # or valid, or a further test set. If it is not given, a main experiment takes them all.
+    )
     sources: int | None = Field(default=None, ge=1)  # a fixed random subset; all by default
 
 

@@ -12,12 +12,12 @@ from ardiff.core.files import write_json
 from ardiff.core.parts import Choice, find, module_name
 from ardiff.core.settings import Settings
 from ardiff.decoding.job import DecodeJob
-from ardiff.experiment.checks import hash_inputs
+from ardiff.experiment.checks import hash_inputs, refuse, split_named
 from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.params import Params, StudentEntry
 from ardiff.experiment.pool_plan import PoolPlan
 from ardiff.experiment.roster import Roster
-from ardiff.experiment.sweep import Cell, ModelFacts, RerankJob, ScoreJob, Selection
+from ardiff.experiment.sweep import Cell, ModelFacts, Outside, RerankJob, ScoreJob, Selection
 from ardiff.experiment.workspace import PARAMS, Context
 from ardiff.mbr.utility import Utility
 from ardiff.models.sampler import Sampler, usual_request
@@ -49,16 +49,35 @@ class Plan:
             Utility.chosen(dataset.mbr.utility, PARAMS, "datasets", name, "mbr", "utility")
         wanted = PoolPlan(roster)
         self.pools, self.trajectories, self._kinds = wanted.pools, wanted.trajectories, wanted.kinds
+        self.outside = [system for dataset in params.datasets for system in self._outside(dataset)]
+
+    def _outside(self, name: str) -> Iterator[Outside]:
+        dataset = self.params.datasets[name]
+        models = (model for model, entry in self.entries.items() if entry.dataset == name)
+        scored = {pool.split for model in models for pool in self.pools[model].values()}
+        for system, given in dataset.outside.items():
+            key = f"datasets.{name}.outside.{system}"
+            if system in self.entries:
+                refuse(key, "a model has this name too. Rename one.")
+            for written, file in ({"test": given} if isinstance(given, str) else given).items():
+                if (split := split_named(written, dataset.corpus, key)) not in scored:
+                    refuse(key, f"no experiment scores a model on {written}, to hold it against. Add one.")
+                yield Outside(
+                    name=system, dataset=name, split=split, file=file, digest=hash_inputs([Path(file)], key)
+                )
 
     def lesson(self, student: str) -> DistilJob:
         entry = self.entries[student]
         assert isinstance(entry, StudentEntry)
         request = usual_request(self.blueprints[entry.teacher], _TEACHING_STEPS)
+        request = request.model_copy(update={"precision": entry.distillation.precision})
         return DistilJob(
             dataset=entry.dataset,
             teacher=entry.teacher,
             request=request if entry.distillation.outputs else None,
             k=entry.distillation.beam if request.ranked and entry.distillation.outputs else 1,
+            sources=entry.distillation.sources,
+            start=self.training[student].start,
         )
 
     def _model_jobs(self, model: str) -> Iterator[tuple[str, Job]]:
@@ -68,14 +87,18 @@ class Plan:
             lesson, teacher = self.lesson(model), self.blueprints[job.teacher].architecture.family
             writes = [("families", teacher), ("samplers", lesson.request.sampler)] if lesson.request else []
             yield f"distil/{model}", Job(lesson, writes)
-        # Decoding takes the schedule and the timesteps from the model's folder, and an import trains nothing.
+        # Decoding takes the schedule and the timesteps from the model's folder, as does a model that trains
+        # on from one. An import trains nothing.
         trains = [
             ("schedules", architecture.noise_schedule),
             ("timesteps", architecture.timestep_function),
             ("samplers", self.blueprints[model].family.default_sampler),
             ("protocols", job.rouge),
         ]
-        yield f"train/{model}", Job(job, [family] if job.imported else [family, *trains])
+        yield (
+            f"train/{model}",
+            Job(job, [family] if job.imported else [family, *trains[2 * bool(job.continues) :]]),
+        )
         # Sorted, so that moving a line of params.yaml reruns no decoding.
         pools, paths = (
             [pool for _, pool in sorted(wanted[model].items())] for wanted in (self.pools, self.trajectories)
@@ -122,6 +145,7 @@ class Plan:
         score = ScoreJob(
             preset=self.params.preset,
             cells=cells,
+            outside=self.outside,
             corpora={name: dataset.corpus.name for name, dataset in datasets.items()},
             scoring={name: dataset.scoring for name, dataset in datasets.items()},
             mbr={name: dataset.mbr for name, dataset in datasets.items()},
@@ -130,6 +154,7 @@ class Plan:
                     label=blueprint.family.label,
                     unused_network_keys=list(blueprint.family.unused_network_keys),
                     repeats=self.entries[name].repeats,
+                    seen=self.entries[name].seen,
                 )
                 for name, blueprint in self.blueprints.items()
             },

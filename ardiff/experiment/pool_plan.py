@@ -10,7 +10,7 @@ from typing import Any
 from ardiff.core.errors import UserError, suggest
 from ardiff.core.parts import Choice, find_at
 from ardiff.decoding.job import PoolJob
-from ardiff.experiment.checks import check_decoding, refuse
+from ardiff.experiment.checks import check_decoding, refuse, split_named
 from ardiff.experiment.params import ExperimentEntry
 from ardiff.experiment.roster import Roster
 from ardiff.experiment.workspace import PARAMS
@@ -85,6 +85,12 @@ class PoolPlan:
             )
         return suited
 
+    def _splits(self, key: str, experiment: ExperimentEntry, model: str) -> list[str]:
+        dataset = self.roster.params.datasets[self.roster.entries[model].dataset]
+        if experiment.kind == "main" and "split" not in experiment.model_fields_set:
+            return ["test", *dataset.corpus.further_splits]
+        return [split_named(experiment.split, dataset.corpus, f"{key}.split")]
+
     def _expand(self, key: str, experiment: ExperimentEntry) -> Iterator[tuple[str, PoolJob]]:
         if experiment.kind == "diversity" and min(experiment.k) < 2:
             refuse(f"{key}.k", "Self-BLEU needs at least 2 candidates. The paper has 10.")
@@ -113,13 +119,8 @@ class PoolPlan:
                 usual = make_request(blueprint, sampler, count, own).settings
                 usual |= {name: own.get(name, defaults[name]) for name in sampler.settings}
                 variant = _variant(request, usual, key)
-                for k in experiment.k:
-                    yield (
-                        model,
-                        PoolJob(
-                            split=experiment.split, sources=sources, request=request, k=k, variant=variant
-                        ),
-                    )
+                for split, k in product(self._splits(key, experiment, model), experiment.k):
+                    yield model, PoolJob(split=split, sources=sources, request=request, k=k, variant=variant)
         if unused:
             refuse(f"{key}.samplers", f"none of its models has the sampler '{min(unused)}'. Remove it.")
 

@@ -36,7 +36,7 @@ def _yaml() -> YAML:
     return yaml
 
 
-def _inline(**values: Any) -> CommentedMap:
+def inline(**values: Any) -> CommentedMap:
     mapping = CommentedMap(values)
     mapping.fa.set_flow_style()
     return mapping
@@ -89,29 +89,27 @@ def to_text(params: Any) -> str:
     return text.getvalue()
 
 
+def to_plain(params: Any) -> Any:
+    """As reading the written file would give it."""
+    return YAML(typ="safe", pure=True).load(to_text(params))
+
+
 def use_own_data(params: Any, corpus: dict[str, Any], survey: Survey) -> None:
-    """Point a preset at the user's files. Only the `own-data` preset is also sized to them."""
+    """Point a preset at the user's files, and choose metrics that suit them."""
     if len(params["datasets"]) > 1:
         raise UserError(f"the {params['preset']} preset has several data sets. With --train, choose another.")
     (dataset,) = params["datasets"].values()
     dataset["corpus"] = corpus
-    dataset["tokenizer"] = _inline(**survey.tokenizer.model_dump())
+    dataset["tokenizer"] = inline(**survey.tokenizer.model_dump())
     if survey.unspaced_language or survey.short_targets:  # such text has no runs of words to match
-        dataset["mbr"] = _inline(utility="chrf")
-        dataset["training"].setdefault("validation", _inline())["metric"] = "chrf"
+        dataset["mbr"] = inline(utility="chrf")
+        dataset["training"].setdefault("validation", inline())["metric"] = "chrf"
     if survey.unspaced_language:
-        dataset["scoring"] = _inline(protocols=["bleu", "rouge"], language=survey.unspaced_language)
-    if params["preset"] != OWN_DATA:
-        return
-    sizes = ((5_000, 64, 2, 32), (100_000, 128, 2, 64), (1_000_000, 256, 4, 64), (float("inf"), 512, 6, 128))
-    width, layers, embedding = next(size[1:] for size in sizes if survey.pairs < size[0])
-    dataset["network"].update(
-        width=width, encoder_layers=layers, decoder_layers=layers, embedding_size=embedding
-    )
-    training, epochs = dataset["training"], 15
-    steps = min(100_000, max(1_000, round(epochs * survey.pairs / training["batch_size"], -2)))
-    training.update(steps=int(steps), warmup_steps=int(steps) // 20, learning_rate=round(0.4 / width, 4))
-    training["validation"]["every"] = int(steps) // 10
+        dataset["scoring"] = inline(protocols=["bleu", "rouge"], language=survey.unspaced_language)
+    if params["preset"] == OWN_DATA and (survey.condenses or survey.short_targets):
+        dataset["scoring"]["protocols"] = ["rouge", "bleu"]
+        if not (survey.unspaced_language or survey.short_targets):
+            dataset["mbr"] = inline(utility="rouge")
 
 
 def cut_to_smoke(params: Any) -> None:
@@ -120,14 +118,15 @@ def cut_to_smoke(params: Any) -> None:
     for dataset in params["datasets"].values():
         corpus = dataset["corpus"]
         # A teacher decodes every training source.
-        corpus["limit"] = _inline(valid=2, test=2, **({"train": 1000} if params.get("students") else {}))
+        corpus["limit"] = inline(valid=2, test=2, **({"train": 1000} if params.get("students") else {}))
         if corpus["name"].startswith(("iwslt14", "xsum", "cnndm")):
             corpus["sample"] = True
         dataset["training"].update(
-            steps=2, warmup_steps=2, batch_size=2, validation=_inline(sources=2, steps=2)
+            steps=2, warmup_steps=2, batch_size=2, validation=inline(sources=2, steps=2)
         )
     for model in (*params["models"].values(), *params.get("students", {}).values()):
-        model.pop("training", None)
+        if model.get("training", {}).get("steps") != 0:
+            model.pop("training", None)
     for experiment in params["experiments"].values():
         experiment["k"] = sorted({min(k, 2) for k in experiment.get("k", [1])})
         experiment["steps"] = sorted(

@@ -42,6 +42,7 @@ class Comparison:
 def published_outputs(report: Path) -> pd.DataFrame:
     """The scores that can be checked. Self-BLEU cannot, as it needs every candidate."""
     scores = read_scores(report)
+    scores["split"] = scores.split.where(scores.test_set.isna(), "test-" + scores.test_set.astype(str))
     scores = scores[scores.outputs.notna() & scores.value.notna() & (scores.protocol != DIVERSITY)]
     if scores.empty:
         raise UserError(

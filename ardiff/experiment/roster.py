@@ -1,21 +1,24 @@
 """The models and students of params.yaml, each with all its settings filled in."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ardiff.core.code import hash_code
 from ardiff.core.errors import suggest, warn
-from ardiff.core.parts import HERE, Choice
+from ardiff.core.parts import HERE, Choice, find_at
 from ardiff.experiment.checks import changed, check_decoding, hash_inputs, refuse
 from ardiff.experiment.params import ModelEntry, Params, StudentEntry
-from ardiff.experiment.workspace import PARAMS
+from ardiff.experiment.workspace import MODELS, PARAMS
 from ardiff.metrics.language import bleu_tokenizer
 from ardiff.models.architecture import Architecture, route_short_keys
 from ardiff.models.blueprints import make_blueprint
 from ardiff.models.folder import ModelFolder
-from ardiff.models.model import Blueprint
+from ardiff.models.model import Blueprint, Model
 from ardiff.models.storage import read_blueprint
 from ardiff.training.job import TrainJob
+from ardiff.training.start import Start
 
 
 def _teacher(entry: ModelEntry) -> str | None:
@@ -35,7 +38,10 @@ class Roster:
         }
         for name, dataset in params.datasets.items():
             check_decoding(dataset.decoding, "datasets", name, "decoding")
-        self.blueprints = {name: self._blueprint(name, entry) for name, entry in self.entries.items()}
+        self.blueprints: dict[str, Blueprint] = {}
+        for name in self.entries:  # the teachers come first
+            self.entries[name] = self._with_possible_lessons(name, self.entries[name])
+            self.blueprints[name] = self._blueprint(name, self.entries[name])
         self.training = {name: self._train_job(name, entry) for name, entry in self.entries.items()}
         for name in params.students:
             self._check_teacher(name)
@@ -53,7 +59,12 @@ class Roster:
             )
         if entry.imported and _teacher(entry):
             refuse(key, "an imported model is not trained, so it has no teacher. Move it to models.")
-        allowed = {"repeats": {"seed", "teacher"}, "imported": {"decoding"}}
+        allowed = {"repeats": {"seed", "teacher"}, "imported": {"decoding", "seen"}}
+        allowed["start"] = {"seed", "network", "training", "decoding", "seen", "teacher", "distillation"}
+        if entry.tokenizer.model_fields_set and not entry.checkpoint:
+            refuse(
+                f"{key}.tokenizer", "only a checkpoint has lengths of its own. Set them under the data set."
+            )
         for way, others in allowed.items():
             if getattr(entry, way) and (extra := entry.model_fields_set - {"dataset", way, *others}):
                 refuse(key, f"'{min(extra)}' cannot stand beside '{way}'. Remove it.")
@@ -75,19 +86,72 @@ class Roster:
                 refuse(f"{key}.seed", f"{other} has seed {entry.seed} too. Give each repeat its own.")
         return originals[entry.repeats].model_copy(update={"seed": entry.seed, "repeats": entry.repeats})
 
+    def _teachers_architecture(self, entry: ModelEntry) -> Architecture | None:
+        """If the entry takes its weights, and the teacher has a tokenizer of its own."""
+        if not (isinstance(entry, StudentEntry) and entry.distillation.weights):
+            return None
+        if entry.teacher not in self.params.models:
+            return None
+        architecture = self.blueprints[entry.teacher].architecture
+        return architecture if architecture.checkpoint or self.entries[entry.teacher].start else None
+
+    def _with_possible_lessons(self, name: str, entry: ModelEntry) -> ModelEntry:
+        """By default a student takes its teacher's weights only if it has a use for them."""
+        if not (isinstance(entry, StudentEntry) and entry.distillation.weights):
+            return entry
+        key, taught = self._key(name), self._teachers_architecture(entry)
+        if entry.start or entry.checkpoint:
+            obstacle = "it has a start of its own"
+        elif taught and taught.checkpoint:
+            if find_at(Model, entry.family.name, PARAMS, key, "family").on_checkpoint():
+                return entry
+            obstacle = f"the {entry.family.name} family cannot start from a pretrained checkpoint"
+        else:
+            return entry
+        if "weights" in entry.distillation.model_fields_set:
+            refuse(f"{key}.distillation.weights", f"{obstacle}. Remove this key.")
+        return entry.model_copy(
+            update={"distillation": entry.distillation.model_copy(update={"weights": False})}
+        )
+
+    def _start(self, name: str, entry: ModelEntry) -> Start | None:
+        architecture, key = self.blueprints[name].architecture, self._key(name)
+        lengths = architecture.model_dump(include={"source_length", "target_length"})
+        if entry.start:
+            return Start(
+                folder=entry.start, digest=hash_inputs([Path(entry.start)], f"{key}.start"), **lengths
+            )
+        if self._teachers_architecture(entry):
+            return Start(folder=(MODELS / str(_teacher(entry))).as_posix(), **lengths)
+        if not entry.checkpoint:
+            return None
+        local = Path(entry.checkpoint.name)
+        digest = hash_inputs([local], f"{key}.checkpoint") if os.path.isdir(local) else None  # noqa: PTH112
+        return Start(checkpoint=entry.checkpoint, digest=digest, **lengths)
+
+    def _stored_blueprint(self, path: str, key: str) -> Blueprint:
+        folder = ModelFolder.open(Path(path))
+        # Copying its code into the experiment is how a user trusts it.
+        for file in folder.code:
+            if not Path(file).is_file() or hash_code(Path(file)) != hash_code(folder.path / file):
+                refuse(
+                    key,
+                    f"it needs the code in {folder.path / file}. "
+                    f"Read that, and if you trust it copy it to {file}.",
+                )
+        return read_blueprint(folder, HERE)
+
     def _blueprint(self, name: str, entry: ModelEntry) -> Blueprint:
         dataset, key = self.params.datasets[entry.dataset], self._key(name)
         if entry.imported:
-            folder = ModelFolder.open(Path(entry.imported))
-            # Copying its code into the experiment is how a user trusts it.
-            for file in folder.code:
-                if not Path(file).is_file() or hash_code(Path(file)) != hash_code(folder.path / file):
-                    refuse(
-                        f"{key}.imported",
-                        f"it needs the code in {folder.path / file}. "
-                        f"Read that, and if you trust it copy it to {file}.",
-                    )
-            return read_blueprint(folder, HERE)
+            return self._stored_blueprint(entry.imported, f"{key}.imported")
+        if entry.start:
+            if sizes := entry.network.keys() - {"dropout", "attention_dropout"}:
+                refuse(f"{key}.network.{min(sizes)}", "the start fixes the network's size. Remove it.")
+            stored = self._stored_blueprint(entry.start, f"{key}.start")
+            network = changed(stored.architecture.network, entry.network, key, "network")
+            anew = {"network": network, "lowercase": dataset.corpus.lowercase, "word_separator": " "}
+            return replace(stored, architecture=stored.architecture.model_copy(update=anew))
         try:
             parts = route_short_keys(
                 entry.model_dump(include={"family", "noise_schedule", "timestep_function", "recipe"})
@@ -100,7 +164,11 @@ class Roster:
             "source_length": dataset.tokenizer.source_length,
             "target_length": dataset.tokenizer.target_length,
             "lowercase": dataset.corpus.lowercase,
+            "checkpoint": entry.checkpoint,
+            **entry.tokenizer.model_dump(exclude_none=True),
         }
+        if taught := self._teachers_architecture(entry):
+            fields |= taught.model_dump(include={"checkpoint", "source_length", "target_length"})
         return make_blueprint(Architecture.parse(fields, PARAMS, key), PARAMS, key, anchor=entry.anchor)
 
     def _train_job(self, name: str, entry: ModelEntry) -> TrainJob:
@@ -109,7 +177,11 @@ class Roster:
         if not entry.imported:
             if training.batch_size < (processes := runtime.processes * runtime.nodes):
                 refuse(key, f"batch_size {training.batch_size} cannot feed {processes} processes. Raise it.")
-            if training.warmup_steps > training.steps:
+            if not (training.steps or entry.start or self.blueprints[name].checkpoint):
+                refuse(
+                    f"{key}.training.steps", "a model that starts from nothing needs at least 1. Raise it."
+                )
+            if training.warmup_steps > training.steps > 0:
                 warn(f"{PARAMS}: {key}: warmup_steps exceeds steps, so the rate never peaks.")
         main = next(iter(self.protocols[entry.dataset].values()))
         if training.validation.metric == "auto":
@@ -126,6 +198,7 @@ class Roster:
             else None,
             teacher=_teacher(entry),
             distillation=entry.distillation if isinstance(entry, StudentEntry) else None,
+            start=self._start(name, entry),
             imported=entry.imported,
             imported_hash=hash_inputs([Path(entry.imported)], f"{key}.imported") if entry.imported else None,
         )

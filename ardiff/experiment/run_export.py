@@ -40,6 +40,7 @@ class RunExport(Settings):
 def export_runs(tracker: Tracker, results: Results) -> RunExport:
     """The runs that a report cites."""
     cited = [*(model.run_id for model in results.models.values()), *(row.run_id for row in results.results)]
+    cited += [row.run_id for row in results.baselines if row.run_id]
     return RunExport(preset=results.preset, runs=[_exported(tracker, id) for id in dict.fromkeys(cited)])
 
 

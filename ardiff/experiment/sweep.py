@@ -53,6 +53,17 @@ class ModelFacts(Settings):
     label: str
     unused_network_keys: list[str]
     repeats: str | None
+    seen: bool | None = None
+
+
+class Outside(Settings):
+    """An outside system's outputs for one split."""
+
+    name: str
+    dataset: str
+    split: str
+    file: str
+    digest: str
 
 
 class ScoreJob(Settings):
@@ -62,3 +73,4 @@ class ScoreJob(Settings):
     scoring: dict[str, ScoringSettings]
     mbr: dict[str, MbrSettings]
     models: dict[str, ModelFacts]
+    outside: list[Outside] = []

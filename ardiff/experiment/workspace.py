@@ -67,6 +67,11 @@ def hash_splits(dataset: str) -> str:
     return hash_files(*sorted((DATA / dataset).glob("*.jsonl")))
 
 
+def scored_splits(dataset: str) -> list[Path]:
+    """The validation set and every test set."""
+    return [DATA / dataset / "valid.jsonl", *sorted((DATA / dataset).glob("test*.jsonl"))]
+
+
 def hash_pairs(name: str, dataset: str, teacher: str | None) -> str:
     """Of all the data that a model's training reads."""
     pairs = [pairs_folder(name, dataset, teacher) / file for file in ("tokens.bin", "spans.npy")]

@@ -7,7 +7,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
 from ardiff.core.settings import Settings
 
-FORMAT = 2
+FORMAT = 3  # 2 lacks only keys that have defaults
 
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
 Kind = Literal[
@@ -54,7 +54,7 @@ class Result(Settings):
     name: str  # unique; also the MLflow run's name
     kinds: list[Kind]
     dataset: str
-    split: Literal["valid", "test"]
+    split: str  # valid, test, or test-<name> for a further test set
     model: str  # a key of `Results.models`
     sampler: str  # its name in params.yaml, such as "skip"
     sampler_label: str  # its name for readers, such as "skipping"
@@ -77,13 +77,23 @@ class Result(Settings):
 
 
 class Baseline(Settings):
-    """Outputs that need no model. Its statistics pair with those of the results."""
+    """Outputs that need no model, or an outside system's. Its statistics pair with those of the results."""
 
     label: str
     dataset: str
-    split: Literal["valid", "test"]
+    split: str
     n: int
-    scores: list[Score]  # under the data set's first protocol
+    scores: list[Score]  # a trivial baseline has only those of the data set's first protocol
+    outside: bool = False
+    run_id: str = ""
+
+    @property
+    def kind(self) -> str:
+        return "outside" if self.outside else "baseline"
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}/{self.split}"
 
 
 class Trajectory(Settings):
@@ -117,6 +127,10 @@ class TrainedModel(Settings):
     seed: int
     repeats: str | None  # the model that this one repeats with another training seed
     imported: bool  # made by `ardiff import`, so its training is unknown
+    checkpoint: str | None = None  # the name of the pretrained network that it is built on
+    seen: bool | None = None  # whether that was trained on this data set, if the user has said
+    start: str | None = None  # the model folder that it trained on from
+    cut_rate: float | None = None  # in place of its data set's, if it has its own tokenizer
     parameters: int
     network: dict[str, Any]  # only the keys that the family uses, such as width and decoder_layers
     training: dict[str, Any]  # steps, batch_size, accumulation, optimizer, learning_rate and the like

@@ -2,12 +2,31 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ardiff.core.limits import MAX_TOKENS, PAD
 from ardiff.core.parts import Choice
 from ardiff.core.settings import Settings
 from ardiff.nn.settings import NetworkSettings
+
+
+class CheckpointSettings(Settings):
+    """A pretrained network, written as its name or as `{name: …, setting: …}`."""
+
+    name: str = Field(min_length=1)  # on the Hugging Face Hub, or a folder
+    revision: str | None = None  # a commit, tag or branch on the Hub
+    prompt: str = ""  # put before every source, such as T5's "summarize:"
+    source_language: str | None = None  # these two are for multilingual checkpoints, in their own codes
+    target_language: str | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _accept_a_name(cls, given: Any, validate: Any) -> Any:
+        return validate({"name": given} if isinstance(given, str) else given)
+
+    def languages(self) -> dict[str, str]:
+        codes = {"src_lang": self.source_language, "tgt_lang": self.target_language}
+        return {key: code for key, code in codes.items() if code}
 
 
 class Architecture(Settings):
@@ -17,6 +36,7 @@ class Architecture(Settings):
     noise_schedule: Choice | None = None  # these two are for families that take them
     timestep_function: Choice | None = None
     network: NetworkSettings
+    checkpoint: CheckpointSettings | None = None
     source_length: int = Field(ge=3, le=MAX_TOKENS)
     target_length: int = Field(ge=3, le=MAX_TOKENS)
     lowercase: bool = False  # the training text was, so sources must be

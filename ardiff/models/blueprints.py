@@ -14,6 +14,7 @@ from ardiff.diffusion.schedule import Schedule
 from ardiff.diffusion.timestep import TimestepFunction
 from ardiff.models.architecture import Architecture, Vocabulary
 from ardiff.models.model import Blueprint, Model
+from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 
 
 class _Tables(Mapping[str, Tensor]):
@@ -46,6 +47,21 @@ def _check_stored(tables: Mapping[str, Tensor], family: type[Model], N: int, T: 
         raise UserError(f"{origin} does not fit the tables beside it. Copy the whole model folder again.")
 
 
+def _family(architecture: Architecture, origin: object, *keys: str, home: Path | None) -> type[Model]:
+    name, where = architecture.family.name, f"{origin}: {'.'.join([*keys, 'checkpoint'])}"
+    family = find_at(Model, name, origin, *keys, "family", home=home)
+    if architecture.checkpoint is None:
+        if family.on_checkpoint() is family:
+            raise UserError(f"{where}: the {name} family needs one. Add checkpoint: google-t5/t5-small, say.")
+        return family
+    if not (built_on := family.on_checkpoint()):
+        raise UserError(
+            f"{where}: the {name} family cannot start from one. Use pretrained or block-diffusion, "
+            "or make this model the student of a pretrained one."
+        )
+    return built_on
+
+
 def make_blueprint(
     architecture: Architecture,
     origin: object = "architecture",
@@ -53,10 +69,14 @@ def make_blueprint(
     home: Path | None = HERE,
     anchor: float | None = None,
     tables: Mapping[str, Tensor] | None = None,
+    saved: Path | None = None,
 ) -> Blueprint:
-    """Stored `tables` stand in for the schedule and the timestep function, whose code is then not needed."""
-    name = architecture.family.name
-    family = find_at(Model, name, origin, *keys, "family", home=home)
+    """Stored `tables` stand in for the schedule and the timestep function, whose code is then not needed.
+
+    Likewise, the folder `saved` stands in for the architecture's checkpoint.
+    """
+    name, family = architecture.family.name, _family(architecture, origin, *keys, home=home)
+    checkpoint = PretrainedCheckpoint(architecture.checkpoint, saved) if architecture.checkpoint else None
     width, heads = architecture.network.width, architecture.network.heads
     if width % heads and "heads" not in family.unused_network_keys:
         nearest = max(1, round(width / heads)) * heads
@@ -69,7 +89,9 @@ def make_blueprint(
         _check_stored(tables, family, N, T, origin)
         stored = _Tables({key: t.double if key == "alpha_bar" else t.long for key, t in tables.items()})
         levels = len(tables["timesteps"]) if "timesteps" in tables else None
-        return Blueprint(family, architecture.model_copy(update=filled), options, stored, home, levels)
+        return Blueprint(
+            family, architecture.model_copy(update=filled), options, stored, home, levels, checkpoint
+        )
 
     def refuse(key: str, problem: object) -> UserError:
         return UserError(f"{origin}: {'.'.join([*keys, key])}: {problem}")
@@ -104,7 +126,8 @@ def make_blueprint(
         except ValueError as error:
             raise refuse("timestep_function", error) from None
         makers["timesteps"] = lambda: torch.from_numpy(function.checked(N, T))
-    return Blueprint(family, architecture.model_copy(update=filled), options, _Tables(makers), home, levels)
+    complete = architecture.model_copy(update=filled)
+    return Blueprint(family, complete, options, _Tables(makers), home, levels, checkpoint)
 
 
 def build_model(blueprint: Blueprint, vocabulary: Vocabulary, seed: int = 0) -> Model:

@@ -1,6 +1,8 @@
 """A model folder: JSON settings, safetensors weights and tables, the tokenizer, and any user code.
 
-Format 1 had no checksums, no tables and no code, and its diffusion models all had the square-root schedule.
+A model that is built on a pretrained checkpoint has that one's tokenizer and settings in `checkpoint/`.
+Format 2 had no such models. Format 1 had no checksums, no tables and no code, and its diffusion models
+all had the square-root schedule.
 """
 
 import hashlib
@@ -15,9 +17,9 @@ from ardiff.core.parts import USER_PACKAGE
 from ardiff.core.settings import Settings
 from ardiff.models.architecture import Architecture, route_short_keys
 
-FORMAT = 2
+FORMAT = 3
 FILES = SETTINGS, WEIGHTS, TOKENIZER = "settings.json", "weights.safetensors", "tokenizer.json"
-TABLES = "tables.safetensors"
+TABLES, CHECKPOINT = "tables.safetensors", "checkpoint"
 
 
 class _Checksums(Settings):
@@ -46,9 +48,10 @@ class ModelFolder:
     @classmethod
     def open(cls, path: Path) -> Self:
         """Read the settings, and refuse a folder in which any file is not the one that was saved."""
-        if missing := [name for name in FILES if not (path / name).is_file()]:
+        needed = (SETTINGS, WEIGHTS) if (path / CHECKPOINT).is_dir() else FILES
+        if missing := [name for name in needed if not (path / name).is_file()]:
             raise UserError(f"{path} is not a model folder: it has no {missing[0]}. Try out/models/<name>.")
-        for name in FILES:  # their libraries would report a file that may not be read as something else
+        for name in needed:  # their libraries would report a file that may not be read as something else
             (path / name).open("rb").close()
         origin = path / SETTINGS
         settings: dict[str, Any] = read_versioned(origin, FORMAT)
@@ -61,7 +64,7 @@ class ModelFolder:
             return cls(path, Architecture.parse(settings, origin), None, anchor)
         checksums = _Checksums.parse({"checksums": settings.pop("checksums", None)}, origin).checksums
         folder = cls(path, Architecture.parse(settings, origin), checksums)
-        if checksums.get(SETTINGS) != hash_values(settings) or not checksums.keys() >= set(FILES):
+        if checksums.get(SETTINGS) != hash_values(settings) or not checksums.keys() >= set(needed):
             raise UserError(f"{origin} has changed since the model was saved. Copy the model again.")
         for name in checksums.keys() - {SETTINGS}:
             folder._verify(name, checksums[name])
@@ -74,7 +77,9 @@ class ModelFolder:
 
     def _verify(self, name: str, checksum: str) -> None:
         file, parts = self.path / name, PurePosixPath(name).parts
-        if name not in (*FILES, TABLES) and (parts[:1] != (USER_PACKAGE,) or ".." in parts):
+        if name not in (*FILES, TABLES) and (
+            parts[:1] not in [(USER_PACKAGE,), (CHECKPOINT,)] or ".." in parts
+        ):
             raise UserError(
                 f"{self.path / SETTINGS} lists {name!r}, which no model has. Copy the model again."
             )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from ardiff.core.parts import Part
 from ardiff.core.settings import Settings
 from ardiff.models.architecture import Architecture, Vocabulary
+from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.nn.randomness import RowNoise
 
 
@@ -59,6 +60,7 @@ class Blueprint:
     tables: Mapping[str, Tensor]  # `alpha_bar` [T] in float64 and `timesteps` f[level, n], if it takes them
     home: Path | None  # the folder whose `parts/` has the user's code
     levels: int | None = None  # the rows of `timesteps`, known without making that table
+    checkpoint: PretrainedCheckpoint | None = None
 
 
 class Model(nn.Module, Part, ABC):
@@ -73,6 +75,7 @@ class Model(nn.Module, Part, ABC):
     noise_schedule: ClassVar[str | None] = None
     timestep_function: ClassVar[str | None] = None
     unused_network_keys: ClassVar[tuple[str, ...]] = ("embedding_size", "timesteps")
+    decoding_rows: int | None = None  # in a batch, if not as many as the network's settings suggest
 
     class Options(Settings):
         """Settings that shape the model or its training, written beside the family's name."""
@@ -117,6 +120,19 @@ class Model(nn.Module, Part, ABC):
         alike = {name: w for name, w in weights.items() if name in ours and w.shape == ours[name].shape}
         self.load_state_dict(alike, strict=False)
         return [name for name in ours if name not in alike]
+
+    def for_decoding(self, precision: str) -> Self:
+        """The model, or a copy that decodes faster at this precision."""
+        return self
+
+    def checkpoint_shape(self) -> dict[str, int]:
+        """The width and the layers of the pretrained network that the model is built on, if any."""
+        return {}
+
+    @classmethod
+    def on_checkpoint(cls) -> type["Model"] | None:
+        """The class to build when a model names a pretrained checkpoint. `cls` itself always needs one."""
+        return None
 
     @classmethod
     def most_steps(cls, blueprint: Blueprint) -> int | None:

@@ -13,7 +13,7 @@ class GeneralDecoding(Settings):
     """The keys of `decoding` that hold for every sampler and family."""
 
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
-    precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
+    precision: Literal["auto", "fastest", "fp32", "bf16", "fp16", "int8"] = "auto"
     compile: bool = False
 
 

@@ -14,10 +14,11 @@ from ardiff.core.code import files_reached
 from ardiff.core.errors import UserError
 from ardiff.core.parts import USER_PACKAGE, module_name
 from ardiff.corpus.tokenizer import Tokenizer
-from ardiff.models.architecture import Vocabulary
+from ardiff.models.architecture import Architecture, Vocabulary
 from ardiff.models.blueprints import build_model, make_blueprint
-from ardiff.models.folder import SETTINGS, TABLES, TOKENIZER, WEIGHTS, ModelFolder, write_folder
+from ardiff.models.folder import CHECKPOINT, SETTINGS, TABLES, TOKENIZER, WEIGHTS, ModelFolder, write_folder
 from ardiff.models.model import Blueprint, Model
+from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 
 
 def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:
@@ -46,7 +47,11 @@ def _user_code(blueprint: Blueprint) -> dict[str, bytes]:
 
 
 def save_model(folder: Path, model: Model, tokenizer: Tokenizer) -> None:
-    files = {WEIGHTS: serialise(model.state_dict()), TOKENIZER: tokenizer.to_bytes()}
+    files = {WEIGHTS: serialise(model.state_dict())}
+    if checkpoint := model.blueprint.checkpoint:
+        files |= {f"{CHECKPOINT}/{name}": content for name, content in checkpoint.files().items()}
+    else:
+        files[TOKENIZER] = tokenizer.to_bytes()
     if tables := model.blueprint.tables:
         files[TABLES] = serialise(
             {name: t if t.is_floating_point() else t.short() for name, t in tables.items()}
@@ -71,6 +76,12 @@ def read_weights(folder: ModelFolder) -> dict[str, Tensor]:
     return _read_tensors(folder.path / WEIGHTS)
 
 
+def read_tokenizer(folder: ModelFolder) -> Tokenizer:
+    if checkpoint := folder.architecture.checkpoint:
+        return PretrainedCheckpoint(checkpoint, folder.path / CHECKPOINT).tokenizer
+    return Tokenizer.load(folder.path / TOKENIZER)
+
+
 def read_blueprint(folder: ModelFolder, trusted: Path | None = None) -> Blueprint:
     """`trusted` is a folder whose `parts/` may run: the model's own, or the experiment's."""
     if folder.code and trusted is None:
@@ -81,9 +92,9 @@ def read_blueprint(folder: ModelFolder, trusted: Path | None = None) -> Blueprin
     tables = None
     if folder.checksums is not None:
         tables = _read_tensors(folder.path / TABLES) if TABLES in folder.checksums else {}
-    home = trusted if folder.code else None
+    home, origin, saved = trusted if folder.code else None, folder.path / SETTINGS, folder.path / CHECKPOINT
     return make_blueprint(
-        folder.architecture, folder.path / SETTINGS, home=home, anchor=folder.anchor, tables=tables
+        folder.architecture, origin, home=home, anchor=folder.anchor, tables=tables, saved=saved
     )
 
 
@@ -107,12 +118,17 @@ def _is_too_large(blueprint: Blueprint, vocabulary: Vocabulary, weights: Mapping
     return False
 
 
-def load_model(path: Path, device: torch.device, trusted: Path | None = None) -> tuple[Model, Tokenizer]:
+def load_model(
+    path: Path, device: torch.device, trusted: Path | None = None, changed: Architecture | None = None
+) -> tuple[Model, Tokenizer]:
+    """`changed` may differ from the folder's architecture in what no weight depends on, such as dropout."""
     folder = ModelFolder.open(path)
-    blueprint, tokenizer = read_blueprint(folder, trusted), Tokenizer.load(path / TOKENIZER)
+    blueprint = read_blueprint(folder, trusted)
+    blueprint = replace(blueprint, architecture=changed or blueprint.architecture)
+    tokenizer = blueprint.checkpoint.tokenizer if blueprint.checkpoint else read_tokenizer(folder)
     weights, vocabulary = read_weights(folder), vocabulary_of(tokenizer)
     misfit = f"{path}: {WEIGHTS} does not fit {SETTINGS} and {TOKENIZER}. Copy the whole model folder again."
-    if _is_too_large(blueprint, vocabulary, weights):
+    if not blueprint.checkpoint and _is_too_large(blueprint, vocabulary, weights):
         raise UserError(misfit)
     model = build_model(blueprint, vocabulary)
     try:
@@ -124,11 +140,10 @@ def load_model(path: Path, device: torch.device, trusted: Path | None = None) ->
 
 def inherit_weights(student: Model, tokenizer: Tokenizer, teacher: Path) -> list[str]:
     """Start a model from another's folder. Returns the names of the weights that stay new."""
-    weights = read_weights(ModelFolder.open(teacher))
-    remedy = "Set distillation: {weights: false}."
-    if Tokenizer.load(teacher / TOKENIZER) != tokenizer:
+    folder, remedy = ModelFolder.open(teacher), "Set distillation: {weights: false}."
+    if read_tokenizer(folder) != tokenizer:
         raise UserError(f"{teacher} has another tokenizer than its student. {remedy}")
-    new = student.start_from(weights)
+    new = student.start_from(read_weights(folder))
     if len(new) == len(list(student.parameters())):
         raise UserError(f"{teacher} has no weights that its student's family can use. {remedy}")
     return new

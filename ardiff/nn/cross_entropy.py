@@ -24,7 +24,8 @@ def _in_full_precision(
 ) -> Found:
     loss = z.new_zeros(())
     d_z, d_table, d_bias = torch.empty_like(z), torch.zeros_like(table), torch.zeros_like(bias)
-    for rows in _parts(len(z), rows_at_once(table)):
+    # These logits are passed over several times, so a CPU gains from a nearer cache.
+    for rows in _parts(len(z), max(32, rows_at_once(table) // (4 if z.device.type == "cpu" else 1))):
         weight, token = weights[rows, None], tokens[rows, None]
         logits = F.linear(z[rows], table, bias)
         top = logits.amax(1, keepdim=True)
@@ -109,7 +110,8 @@ def weighted_nll(
     """Σ weight · −log softmax(z·tableᵀ + bias)[token], with z [..., d] and tokens and weights [...]."""
     device = z.device.type
     in_half = partial(_in_half_precision, dtype=torch.get_autocast_dtype(device))
-    compute = in_half if torch.is_autocast_enabled(device) else _in_full_precision
+    # On a CPU the passes over the logits cost more than half precision saves on the products.
+    compute = in_half if torch.is_autocast_enabled(device) and device != "cpu" else _in_full_precision
     z, tokens, weights = z.flatten(0, -2).to(table.dtype), tokens.flatten(), weights.flatten().to(table.dtype)
     if device == "cpu" and not (counted := weights != 0).all() and counted.any():
         z, tokens, weights = z[counted], tokens[counted], weights[counted]

@@ -63,8 +63,12 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def pick_precision(name: str, device: torch.device) -> str:
-    if name != "auto":
+    """`fastest` differs from `auto` on a CPU that has instructions for bf16. The others emulate it slowly."""
+    if name not in ("auto", "fastest"):
         return name
+    if name == "fastest" and device.type == "cpu":
+        features = torch.cpu.get_capabilities()
+        return "bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32"
     if device.type != "cuda":
         return "fp32"
     return "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"

@@ -43,9 +43,16 @@ def cautions(study: Study, results: list[Result]) -> list[str]:
         f"seems to ignore {why}",
         f"seem to ignore {why}",
     )
-    if (cut := study.dataset.cut_rates.get(study.split, 0)) > _CUT:
-        sentences.append(
-            f"Warning: {cut:.0f}% of the sources were too long, so the models saw only their start. "
-            "Raise tokenizer.source_length to keep more."
-        )
+    usual = study.dataset.cut_rates.get(study.split, 0)
+    for own, rows in grouped(best, lambda row: study.model(row).cut_rate).items():
+        if (cut := usual if own is None else own) > _CUT:
+            who = (
+                "the models"
+                if len(rows) == len(best) > 1
+                else listed([study.model_label(row) for row in rows])
+            )
+            sentences.append(
+                f"Warning: {cut:.0f}% of the sources were too long, so {who} saw only their start. "
+                "Raise tokenizer.source_length to keep more."
+            )
     return sentences

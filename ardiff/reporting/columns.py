@@ -7,6 +7,7 @@ from ardiff.metrics.results import Kind, Result, Score
 from ardiff.reporting.document import Cell, Table, number, runs
 from ardiff.reporting.names import method, metric_label, passes
 from ardiff.reporting.paper import Quote, quote_notes, quotes_for, sampler_label
+from ardiff.reporting.pretraining import pretraining_notes
 from ardiff.reporting.study import (
     DIVERSITY,
     Estimate,
@@ -37,7 +38,7 @@ def quality_cell(study: Study, result: Result) -> Cell:
     return estimate_cell(study.quality(result)) if study.has_quality(result) else NOT_MEASURED
 
 
-def _score_cell(score: Score | None) -> Cell:
+def score_cell(score: Score | None) -> Cell:
     if score is None or score.value is None:
         return NOT_MEASURED
     interval = None if score.ci_low is None or score.ci_high is None else (score.ci_low, score.ci_high)
@@ -68,7 +69,7 @@ def score_columns(results: list[Result], protocol: str) -> list[Column]:
         lower = protocol == DIVERSITY
         return Column(
             metric_label(metric) + " ↓" * lower,
-            lambda result: _score_cell(find_score(result, protocol, metric)),
+            lambda result: score_cell(find_score(result, protocol, metric)),
             lambda quote: printed_cell(quote.scores.get(metric, "")),
             -1 if lower else 1,
         )
@@ -98,17 +99,18 @@ def _score_notes(results: list[Result], protocol: str) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def teacher_notes(study: Study, results: list[Result]) -> list[str]:
-    """What each teacher cost, which is not in its students' training time."""
+def head_start_notes(study: Study, results: list[Result]) -> list[str]:
+    """What the models had that is not in their training time: teachers, checkpoints and earlier models."""
     teachers = [teacher for result in results if (teacher := study.model(result).teacher)]
     notes = []
     for name, lessons in grouped(teachers, lambda teacher: teacher.model).items():
         seconds = study.run.models[name].training_seconds
         costs = ["an unknown time to train" if seconds is None else f"{seconds / 60:,.1f} minutes to train"]
+        costs = ["no time to train"] if seconds == 0 else costs
         if writing := max(lesson.decoding_seconds for lesson in lessons):
             costs.append(f"{writing / 60:,.1f} minutes to write the training targets")
         notes.append(f"+ teacher: learned from {name}, which took {' and '.join(costs)}. That time is extra.")
-    return notes
+    return notes + pretraining_notes(study.run, [result.model for result in results])
 
 
 def ranked_table(
@@ -151,7 +153,7 @@ def ranked_table(
         list(rows.values()),
         [
             *notes,
-            *teacher_notes(study, results),
+            *head_start_notes(study, results),
             *_score_notes(results, protocol),
             *quote_notes(study, results, quotes),
         ],

@@ -8,16 +8,17 @@ from ardiff.reporting.claims import likeness
 from ardiff.reporting.columns import (
     PRO_RATA,
     estimate_cell,
+    head_start_notes,
     mark_ranks,
     nfe_cell,
     quality_cell,
-    teacher_notes,
     time_cell,
 )
 from ardiff.reporting.document import Cell, Table, amount_cell, number
 from ardiff.reporting.names import amount, decoding_label, listed, percent
 from ardiff.reporting.outputs import output_paths
 from ardiff.reporting.paper import PAPER_K, RUNS, Quote, leading_quotes
+from ardiff.reporting.rivals import outside_sentences
 from ardiff.reporting.study import (
     LEARNED,
     Study,
@@ -43,6 +44,10 @@ def _ranked(study: Study, results: list[Result]) -> list[Result]:
     """Those with the most sources, the best first."""
     n = max(result.n for result in results)
     return sorted((r for r in results if r.n == n), key=lambda result: -study.quality(result).value)
+
+
+def best_result(study: Study) -> Result:
+    return _ranked(study, leading_results(study))[0]
 
 
 def _ranking(study: Study) -> str:
@@ -123,7 +128,8 @@ def _verdicts(findings: dict[str, Finding]) -> str:
 
 
 def finding_sentences(study: Study, findings: dict[str, Finding]) -> list[str]:
-    found = _ranking(study), _unlearned(study), _against_the_paper(study), _verdicts(findings)
+    outside = " ".join(outside_sentences(study, best_result(study)))
+    found = _ranking(study), outside, _unlearned(study), _against_the_paper(study), _verdicts(findings)
     return [*cautions(study, leading_results(study)), *filter(None, found)]
 
 
@@ -150,12 +156,14 @@ def headline_table(study: Study) -> Table:
         ),
         "Outputs": (outputs, lambda _: Cell()),
     }
-    if shared_sources(results) < n or any(baseline.n != n for baseline in study.baselines):
+    rivals = [*study.outside, *study.baselines]
+    if shared_sources(results) < n or any(rival.n != n for rival in rivals):
         columns["n"] = (lambda r: number(r.n), lambda _: Cell())
     rows = [[ours(result) for ours, _ in columns.values()] for result in results]
     mark_ranks([row for row, result in zip(rows, results, strict=True) if result.n == n], 2, 1)
-    for baseline in study.baselines:
-        cells = {"Model": Cell(baseline.label), "Decoding": Cell("no model"), "n": number(baseline.n)}
+    for baseline in rivals:
+        how = Cell("outside system" if baseline.outside else "no model")
+        cells = {"Model": Cell(baseline.label), "Decoding": how, "n": number(baseline.n)}
         cells[study.quality_label] = estimate_cell(study.quality(baseline))
         rows.append([cells.get(title, Cell()) for title in columns])
     return Table(
@@ -164,6 +172,6 @@ def headline_table(study: Study) -> Table:
         f"{study.title}; {study.protocol} protocol, with 95% intervals. Timed on {study.run.hardware}.",
         list(columns),
         rows,
-        [*[PRO_RATA] * any(map(is_pro_rata, results)), *teacher_notes(study, results)],
+        [*[PRO_RATA] * any(map(is_pro_rata, results)), *head_start_notes(study, results)],
         [[theirs(quote) for _, theirs in columns.values()] for quote in leading_quotes(study)],
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ardiff.metrics.results import Result
-from ardiff.reporting.columns import teacher_notes
+from ardiff.reporting.columns import head_start_notes
 from ardiff.reporting.document import Cell, Table, number, runs
 from ardiff.reporting.names import decoding_label, settings_label
 from ardiff.reporting.paper import training_scale
@@ -64,7 +64,7 @@ def ingredient_tables(study: Study) -> Iterator[Table]:
         [
             f"The first row trained for {training_scale(study.model(first))}; Minutes are of training. "
             "Each row is one seed, and an ingredient may be worth more or less at another budget.",
-            *teacher_notes(study, results),
+            *head_start_notes(study, results),
         ],
         prose={0: 0.2, 1: 0.22},
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from ardiff.metrics.results import Dataset, Result, Results
+from ardiff.reporting.pretraining import SEEN, has_seen, short_name
 
 _METRICS = {
     "bleu": "BLEU",
@@ -74,15 +75,28 @@ def dataset_label(dataset: Dataset) -> str:
     return f"{dataset.title} (synthetic)" if unmarked else dataset.title
 
 
-def describe_model(label: str, name: str, family: str, canvas: str | None, taught: bool) -> str:
-    """The family's label, the model's name where that says more, its canvas, and whether it had a teacher."""
-    details = [name] * (name != family) + [f"{canvas} canvas"] * bool(canvas)
+def describe_model(
+    label: str,
+    name: str,
+    family: str,
+    canvas: str | None,
+    taught: bool,
+    checkpoint: str | None = None,
+    seen: bool = False,
+) -> str:
+    """The family's label, the model's name where that says more, and what it had besides its data."""
+    start = short_name(checkpoint or name)
+    details = [name] * (name != family) + [start] * (start != name) + [f"{canvas} canvas"] * bool(canvas)
+    details += [SEEN] * seen
     return label + f" ({', '.join(details)})" * bool(details) + " + teacher" * taught
 
 
 def model_label(results: Results, name: str) -> str:
     model = results.models[name]
-    return describe_model(model.label, name, model.family, model.options.get("canvas"), bool(model.teacher))
+    canvas, seen = model.options.get("canvas"), bool(has_seen(results, name))
+    return describe_model(
+        model.label, name, model.family, canvas, bool(model.teacher), model.checkpoint, seen
+    )
 
 
 def settings_label(settings: dict[str, object]) -> str:

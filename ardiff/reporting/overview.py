@@ -56,7 +56,15 @@ def _described(row: dict[str, Any], anchored: bool) -> list[Cell]:
     method = [sampler_label(row["sampler"])] * (row["sampler"] != "skip") + [row["variant"]] * bool(
         row["variant"]
     )
-    model = describe_model(row["label"], row["model"], row["family"], row["canvas"], bool(row["teacher"]))
+    model = describe_model(
+        row["label"],
+        row["model"],
+        row["family"],
+        row["canvas"],
+        bool(row["teacher"]),
+        row["checkpoint"],
+        row["seen_data"] == "true",
+    )
     model += f", anchor {row['anchor']:g}N" if anchored and row["anchor"] else ""
     return [Cell(model), Cell(describe_decoding(method, row["steps"] and int(row["steps"]), int(row["k"])))]
 
@@ -86,10 +94,15 @@ def _measured_table(rows: pd.DataFrame, anchored: bool = False) -> Table:
 
 def _scale(data: PublishedData, rows: pd.DataFrame) -> str:
     if pd.isna(seen := rows.examples.max()):
-        return "Its training is unknown."
+        return (
+            "Its training is unknown."
+            if rows.checkpoint.isna().any()
+            else "It trains nothing: its model is pretrained."
+        )
     paper = RUNS.get(data.corpus) or min(RUNS.values(), key=lambda run: run.examples)
     whose = "the paper's on this data set" if data.corpus in RUNS else "the paper's shortest run"
     share = f"{amount(seen)} examples, {percent(seen / paper.examples)} as many as {whose}"
+    share += ", besides pretraining" * bool(rows.checkpoint.notna().any())
     return (
         f"It is smaller in scale: no model saw more than {share}."
         if seen < paper.examples

@@ -162,6 +162,8 @@ def training_scale(model: TrainedModel) -> str:
     training = model.training
     if model.imported or not {"steps", "batch_size"} <= training.keys():
         return "training unknown"
+    if not training["steps"]:
+        return "no training"
     return f"{training['steps']:,} updates of {training['batch_size']:,} examples"
 
 

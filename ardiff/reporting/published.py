@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -65,7 +66,9 @@ def _models(report: Path, stem: str) -> pd.DataFrame:
         for path in (report / f"tables/{stem}-{name}.csv" for name in ("settings", "networks"))
     ]
     training = tables[0].reindex(columns=["Updates", "Batch"])
-    return pd.DataFrame({"label": tables[1].Family, "examples": training.Updates * training.Batch})
+    return pd.DataFrame(
+        {"label": tables[1].Family, "examples": (training.Updates * training.Batch).replace(0, nan)}
+    )
 
 
 def read_published(report: Path) -> Iterator[PublishedData]:
@@ -74,7 +77,8 @@ def read_published(report: Path) -> Iterator[PublishedData]:
         scores["canvas"] = scores.family.map({"ardiff": "full", "genie": "full"})
     for key, stem in file_names(corpora).items():
         rows = scores[scores.dataset == key]
-        ours = rows[(rows.origin == "measured") & rows.value.notna()]
+        ours = rows[(rows.origin == "measured") & rows.value.notna() & rows.test_set.isna()]
+        ours = ours[~ours.kinds.isin(["baseline", "outside"])]
         if not ours.empty:
             first_seed = ours.drop_duplicates([*CONFIGURATION, "protocol", "metric"])
             described = first_seed.join(_models(report, stem), on="model")

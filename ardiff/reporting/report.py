@@ -11,16 +11,18 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import write_bytes
 from ardiff.metrics.results import Baseline, Result, Results
 from ardiff.reporting import curves, detail_tables, score_tables
+from ardiff.reporting.cautions import cautions
 from ardiff.reporting.claims import judge
 from ardiff.reporting.diagrams import timestep_figures
 from ardiff.reporting.document import Figure, Section, Table
-from ardiff.reporting.findings import finding_sentences, headline_table
+from ardiff.reporting.findings import best_result, finding_sentences, headline_table
 from ardiff.reporting.ingredients import ingredient_tables
 from ardiff.reporting.names import dataset_label, file_names
 from ardiff.reporting.outputs import packed_outputs
 from ardiff.reporting.pages import render
 from ardiff.reporting.recipes import recipe_tables
 from ardiff.reporting.results_csv import results_csv
+from ardiff.reporting.rivals import rival_table
 from ardiff.reporting.scale import scale_figures, scale_table
 from ardiff.reporting.settings_tables import settings_tables
 from ardiff.reporting.study import Study, grouped, is_trial
@@ -100,6 +102,8 @@ def _beside_the_paper(study: Study, findings: dict[str, Finding]) -> Section:
 
 def _study_section(study: Study, opens_the_report: bool) -> Section:
     blocks: list[Table | Figure] = [*score_tables.main_tables(study), *detail_tables.seed_tables(study)]
+    if study.scored("main"):
+        blocks.append(rival_table(study, best_result(study)))
     if not opens_the_report:
         blocks += [*_verdict_tables(study, judge(study)), *curves.time_figures(study)]
     blocks += [
@@ -116,7 +120,8 @@ def _study_section(study: Study, opens_the_report: bool) -> Section:
         detail_tables.run_table(study),
     ]
     selection = f"MBR compares candidates by the {study.dataset.mbr_utility} utility."
-    return _section(f"All scores: {study.title}", [selection], blocks)
+    warnings = cautions(study, study.scored("main")) if study.test_set and not opens_the_report else []
+    return _section(f"All scores: {study.title}", [*warnings, selection], blocks)
 
 
 def _model_section(name: str, run: Results, key: str) -> Section:

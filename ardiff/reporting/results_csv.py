@@ -7,6 +7,7 @@ import pandas as pd
 from ardiff.reporting.markup import csv_text
 from ardiff.reporting.outputs import output_paths
 from ardiff.reporting.paper import quotes_for
+from ardiff.reporting.pretraining import has_seen
 from ardiff.reporting.study import Study, examples_seen
 
 FORMAT = 1
@@ -15,6 +16,7 @@ COLUMNS = (
     *("metric", "value", "ci_low", "ci_high", "n", "origin", "run_id", "name", "kinds", "family", "pool"),
     *("length_ratio", "empty_rate", "repeat_rate", "synthetic", "signature", "not_measured", "format"),
     *("variant", "teacher", "canvas", "train_examples", "train_seconds", "outputs", "complete"),
+    *("test_set", "checkpoint", "seen_data"),
 )
 
 Row = dict[str, str | float | None]
@@ -37,9 +39,15 @@ def _rows(study: Study) -> Iterator[Row]:
             "train_examples": examples_seen(model),
             "train_seconds": model.training_seconds,
             "outputs": outputs.get(result.name),
+            "checkpoint": model.checkpoint,
+            "seen_data": {True: "true", False: "false", None: None}[has_seen(study.run, result.model)],
         }
         for score in result.scores:
             yield settings | score.model_dump()
+    for rival in (*study.outside, *study.baselines):
+        settings = {"model": rival.label, "name": rival.name, "kinds": rival.kind, "origin": "measured"}
+        for score in rival.scores:
+            yield settings | rival.model_dump(include={"n", "run_id"}) | score.model_dump()
     for quote in quotes_for(study):
         settings = {
             key: getattr(quote, key) for key in ("anchor", "sampler", "steps", "k", "nfe", "protocol")
@@ -58,7 +66,8 @@ def results_csv(studies: list[Study]) -> str:
     frames = [
         pd.DataFrame(_rows(study), columns=COLUMNS, dtype=object).assign(
             dataset=study.results[0].dataset,
-            split=study.split,
+            split=study.split.partition("-")[0],
+            test_set=study.test_set,
             synthetic=str(study.dataset.synthetic).lower(),
             complete=str(study.dataset.complete).lower(),
             format=FORMAT,

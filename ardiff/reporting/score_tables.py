@@ -18,7 +18,7 @@ from ardiff.reporting.columns import (
     score_columns,
 )
 from ardiff.reporting.document import Cell, Table, number
-from ardiff.reporting.names import method, unusual_method
+from ardiff.reporting.names import listed, method, unusual_method
 from ardiff.reporting.paper import training_scale
 from ardiff.reporting.study import (
     DIVERSITY,
@@ -101,6 +101,10 @@ def diversity_tables(study: Study) -> Iterator[Table]:
     if any(result.sampler == "typical" for result in results):
         notes.append(
             "Typical sampling keeps a mass of 0.95 by default; the paper's 1.2 is no probability mass."
+        )
+    if checkpoints := sorted({name for result in results if (name := study.model(result).checkpoint)}):
+        notes.append(
+            f"The paper decodes a BART that was tuned on XSum. Here {listed(checkpoints)} is a substitute."
         )
     title = "Diversity (paper: Table 8)"
     yield ranked_table(study, "diversity", DIVERSITY, results, title, columns, notes, lambda r: (r.n, r.k))

@@ -39,6 +39,7 @@ def _teacher(model: TrainedModel) -> Cell:
 
 def _training(model: TrainedModel) -> dict[str, Cell]:
     known = {} if model.imported else model.training
+    known = {"steps": 0} if known.get("steps") == 0 else known
     keys = {
         "Optimiser": "optimizer",
         "Rate": "learning_rate",
@@ -54,6 +55,7 @@ def _training(model: TrainedModel) -> dict[str, Cell]:
         "Seed": Cell() if model.imported else number(model.seed, "d"),
         "Minutes": number(minutes, ",.1f"),
         "Teacher": _teacher(model),
+        "Start": _cell(model.start or model.checkpoint),
     }
 
 

@@ -153,7 +153,9 @@ class Study:
     ) -> None:
         self.name, self.run = name, run
         self.dataset, self.split = run.datasets[results[0].dataset], results[0].split
-        self.title = f"{dataset_label(self.dataset)}, {'test' if self.split == 'test' else 'validation'} set"
+        self.test_set = self.split.partition("-")[2]  # the name of a further one
+        sets = {"test": "test set", "valid": "validation set"}
+        self.title = f"{dataset_label(self.dataset)}, {sets.get(self.split, f'test set {self.test_set}')}"
         self.results = sorted(results, key=self._order)
         protocols = (score.protocol for result in results for score in result.scores)
         self.protocols = [protocol for protocol in dict.fromkeys(protocols) if protocol != DIVERSITY]
@@ -165,7 +167,8 @@ class Study:
         self._learning_metric = "rouge2" if "rouge2" in self.quality_metrics else self.quality_metrics[0]
         self.learning_label = metric_label(self._learning_metric)
         here = results[0].dataset, self.split
-        self.baselines = [b for b in run.baselines if (b.dataset, b.split) == here and self.has_quality(b)]
+        rivals = [b for b in run.baselines if (b.dataset, b.split) == here and self.has_quality(b)]
+        self.baselines, self.outside = ([b for b in rivals if b.outside is each] for each in (False, True))
         self._statistics = statistics
         self._estimates: dict[tuple[str, int], Estimate] = {}
 

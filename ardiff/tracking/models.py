@@ -6,6 +6,7 @@ import warnings
 from importlib import metadata
 from pathlib import Path
 
+from ardiff.models.folder import CHECKPOINT
 from ardiff.tracking import served
 from ardiff.tracking.tracker import Tracker
 
@@ -29,13 +30,14 @@ def _save(folder: Path, scratch: Path) -> Path:
     # The code travels too, so that a server needs only what a package index has.
     left_out = shutil.ignore_patterns("__pycache__", "_pipeline", "bench", "cli", "experiment", "reporting")
     code = shutil.copytree(Path(__file__).parents[1], scratch / "ardiff", ignore=left_out)
+    needed = [*REQUIREMENTS, *["transformers"] * (folder / CHECKPOINT).is_dir()]
     pyfunc.save_model(
         str(scratch / ARTIFACT),
         loader_module=served.__name__,
         data_path=str(folder),
         code_paths=[str(code)],
         signature=signature,
-        pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in REQUIREMENTS],
+        pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in needed],
     )
     return scratch / ARTIFACT
 

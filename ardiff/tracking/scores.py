@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.files import hash_values
-from ardiff.metrics.results import Dataset, Result, TrainedModel
+from ardiff.metrics.results import Baseline, Dataset, Result, TrainedModel
 from ardiff.tracking.models import log_model
 from ardiff.tracking.tracker import Tracker, TrainingRun
 from ardiff.training.history import TrainingSummary
@@ -24,6 +24,17 @@ def training_run(
     return run_id
 
 
+def log_baseline(tracker: Tracker, baseline: Baseline, scores: dict[str, float], dataset: Dataset) -> str:
+    parameters = {**baseline.model_dump(include={"dataset", "split", "n"}), "model": baseline.label}
+    fingerprint = hash_values(parameters, [row.model_dump() for row in baseline.scores])
+    if run_id := tracker.finished(fingerprint):
+        return run_id
+    tags = {"stage": "baseline", "kind": baseline.kind, "data_hash": dataset.data_hash}
+    with tracker.ending(tracker.start(baseline.name, fingerprint, parameters, tags)) as run_id:
+        tracker.log_once(run_id, 0, scores)
+    return run_id
+
+
 def log_result(
     tracker: Tracker,
     result: Result,
@@ -37,6 +48,7 @@ def log_result(
         **model.model_dump(include={"family", "anchor", "seed", "network", "training"}),
         **model.model_dump(include={"noise_schedule", "timestep_function"}),
         "recipe": model.options,
+        **({"checkpoint": {"name": model.checkpoint}} if model.checkpoint else {}),
         **({"teacher": model.teacher.model} if model.teacher else {}),
         "decoding": decoding,
         "mbr_utility": dataset.mbr_utility,

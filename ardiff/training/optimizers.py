@@ -80,11 +80,12 @@ class AdamW(Optimizer):
 
 
 class Muon(Optimizer):
-    """torch's own works a matrix at a time in bfloat16, which most CPUs emulate very slowly."""
+    """torch's own works a matrix at a time, and always in bfloat16, which most CPUs emulate very slowly."""
 
     MOMENTUM = 0.95
 
-    def __init__(self, matrices: list[nn.Parameter], weight_decay: float) -> None:
+    def __init__(self, matrices: list[nn.Parameter], weight_decay: float, in_bf16: bool = False) -> None:
+        self.in_bf16 = in_bf16
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
@@ -99,14 +100,15 @@ class Muon(Optimizer):
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
             state["momentum"].lerp_(gradient, 1 - self.MOMENTUM)
-            update = orthogonalise(gradient.lerp_(state["momentum"], self.MOMENTUM))
+            gradient.lerp_(state["momentum"], self.MOMENTUM)
+            update = orthogonalise(gradient.bfloat16() if self.in_bf16 else gradient).to(gradient.dtype)
             # Sized like an AdamW update, so that one learning rate serves both.
             size = 0.2 * max(matrices[0].shape) ** 0.5
             torch._foreach_mul_(matrices, 1 - group["lr"] * self.weight_decay)
             torch._foreach_add_(matrices, list(update), alpha=-group["lr"] * size)
 
 
-def build_optimizers(model: nn.Module, settings: TrainingSettings) -> list[Any]:
+def build_optimizers(model: nn.Module, settings: TrainingSettings, precision: str = "fp32") -> list[Any]:
     linears = [module for module in model.modules() if isinstance(module, nn.Linear)]
     matrices = (
         [linear.weight for linear in linears if linear.weight.requires_grad]
@@ -116,4 +118,6 @@ def build_optimizers(model: nn.Module, settings: TrainingSettings) -> list[Any]:
     taken = set(matrices)
     rest = [parameter for parameter in model.parameters() if parameter not in taken]
     first = AdamW([rest], settings.weight_decay)
-    return [first, Muon(matrices, settings.weight_decay)] if matrices else [first]  # type: ignore[arg-type]
+    if not matrices:
+        return [first]
+    return [first, Muon(matrices, settings.weight_decay, precision == "bf16")]  # type: ignore[arg-type]

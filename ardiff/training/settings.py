@@ -17,7 +17,7 @@ class ValidationSettings(Settings):
 
 
 class TrainingSettings(Settings):
-    steps: int = Field(default=10_000, ge=1, le=10**9)  # optimiser steps
+    steps: int = Field(default=10_000, ge=0, le=10**9)  # optimiser steps; 0 takes its start as it is
     batch_size: int = Field(default=64, ge=1, le=10**6)  # pairs a step, over all processes
     # The most pairs in one pass; more are accumulated. By default, as many as fit the device's memory.
     micro_batch_size: int | None = Field(default=None, ge=1)
@@ -28,7 +28,7 @@ class TrainingSettings(Settings):
     weight_decay: float = Field(default=0.0, ge=0)
     clip_norm: float | None = Field(default=None, gt=0)
     ema_decay: float = Field(default=0.0, ge=0, lt=1)  # 0 validates and keeps the weights themselves
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    precision: Literal["auto", "fastest", "fp32", "bf16", "fp16"] = "auto"
     compile: bool = False  # on CUDA only, since it gains nothing on a CPU
     validation: ValidationSettings = ValidationSettings()
 

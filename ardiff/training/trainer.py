@@ -36,8 +36,8 @@ class Trainer:
         for weight, gradient in zip(self._weights, self._gradients, strict=True):
             weight.grad = gradient
         self.order = BatchOrder(model.batching_lengths(pairs), settings.batch_size, seed)
-        self.optimizers = build_optimizers(model, settings)
         self.precision = pick_precision(settings.precision, model.device)
+        self.optimizers = build_optimizers(model, settings, self.precision)
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=self.precision == "fp16")
         self.rank, self.processes = 0, 1
         if distributed.is_initialized():

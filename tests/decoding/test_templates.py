@@ -21,7 +21,7 @@ GAP = 3
 
 def generator(family):
     torch.manual_seed(0)
-    return Generator(tiny.sensitive(tiny.model(family, TOKENIZER.vocab_size, target_length=20)), TOKENIZER)
+    return Generator(*tiny.with_tokenizer(family, target_length=20))
 
 
 def ways(*families):
@@ -126,7 +126,7 @@ def test_what_cannot_be_kept_is_refused(family, given, message):
         generator(family).generate(SENTENCES[:2], **given)
 
 
-@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "checkpoint-drafts"])
 def test_every_family_keeps_a_prefix_or_refuses_by_name(family):
     try:
         (text,) = generator(family).generate(["ein Hund"], 2, prefix="wir sehen")

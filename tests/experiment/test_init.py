@@ -22,7 +22,7 @@ def contents(folder):
 
 
 def test_init_sizes_the_model_splits_the_data_and_overwrites_nothing(here):
-    command = "ardiff", "init", "mine", "--train", "a.de", "--train", "a.en"
+    command = "ardiff", "init", "mine", "--train", "a.de", "--train", "a.en", "--checkpoint", "none"
     assert "Valid and test will be split off" in here.run(*command).stdout
     dataset = Params.read(here / "mine/params.yaml").datasets["own"]
     assert 21 <= dataset.tokenizer.target_length <= 24 and dataset.network.width == 64
@@ -44,6 +44,7 @@ def test_init_sizes_the_model_splits_the_data_and_overwrites_nothing(here):
         (["--train", "a.de", "--train", "a.en", "--test", "broken.jsonl"], "broken.jsonl, line 2"),
         (["--train", "columns.csv"], "--source-column"),
         (["--train", "absent.csv"], "absent.csv"),
+        (["--preset", "multi30k", "--minutes", "5"], "--minutes and --checkpoint need --train"),
     ],
 )
 def test_a_mistake_is_one_message_and_makes_no_folder(here, arguments, message):
@@ -56,8 +57,9 @@ def test_a_mistake_is_one_message_and_makes_no_folder(here, arguments, message):
 
 @pytest.fixture
 def init(tmp_path, monkeypatch):
-    """Runs init in this process, with neither git nor DVC, on pairs that all have this target."""
+    """Runs init in this process, with no git, DVC or timing, on pairs that all have this target."""
     monkeypatch.setattr("ardiff.experiment.scaffold._put_under_version_control", lambda *_, **__: None)
+    monkeypatch.setattr("ardiff.cli.experiment._propose", lambda *_: False)
 
     def run(target, *options):
         rows = "".join(f"sentence {n}\t{target}\n" for n in range(5))

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ardiff.core.errors import UserError
-from ardiff.nn.devices import bucket, pick_device
+from ardiff.nn.devices import bucket, pick_device, pick_precision
 
 
 @pytest.fixture
@@ -52,3 +52,10 @@ def test_an_accelerator_sees_few_lengths_and_little_padding():
     assert all(
         length <= width <= min(512, max(length + 7, 1.25 * length)) for length, width in padded.items()
     )
+
+
+@pytest.mark.parametrize(("features", "fastest"), [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16")])
+def test_the_fastest_precision_is_bf16_only_on_a_cpu_that_has_it(monkeypatch, features, fastest):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    chosen = [pick_precision(name, torch.device("cpu")) for name in ("auto", "fastest")]
+    assert chosen == ["fp32", fastest]

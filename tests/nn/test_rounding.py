@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -39,8 +41,9 @@ def test_the_loss_in_half_precision_and_in_pieces_is_near_torchs(smoothing, monk
         (part / 2).float().requires_grad_() for part in (draw(251, 8), draw(301, 8), draw(301))
     ]
     tokens, weights = torch.arange(251), draw(251).abs().float()
-    with torch.autocast("cpu", torch.bfloat16):
-        ours = weighted_nll(z, table, bias, tokens, weights, smoothing)
+    # A CPU never takes this path by itself.
+    in_half = partial(cross_entropy._in_half_precision, dtype=torch.bfloat16)
+    ours = cross_entropy._WeightedNll.apply(in_half, z, table, bias, tokens, weights, smoothing)
     plain = weights @ F.cross_entropy(z @ table.T + bias, tokens, reduction="none", label_smoothing=smoothing)
     found, expected = ([loss, *torch.autograd.grad(loss, inputs)] for loss in (ours, plain))
     errors = [((a - b).norm() / b.norm()).item() for a, b in zip(found, expected, strict=True)]

@@ -17,14 +17,17 @@ from ardiff.models.sampler import built_in_samplers
 from ardiff.models.storage import save_model
 from ardiff.nn.randomness import RowNoise
 
-TOKENIZER = tiny.tokenizer()
 SOURCES = tiny.copying_pairs().sources
 WAYS = [(family, sampler) for family in tiny.FAMILIES for sampler in built_in_samplers(find(Model, family))]
-WAYS += [("fitted", "skip")]
+WAYS += [
+    ("fitted", "skip"),
+    ("checkpoint-drafts", "checked-drafts"),
+    ("checkpoint-drafts", "unchecked-drafts"),
+]
 
 
 def untrained(name):
-    return tiny.sensitive(tiny.model(name, TOKENIZER.vocab_size))
+    return tiny.with_tokenizer(name)[0]
 
 
 @pytest.mark.parametrize("name", tiny.MODELS)
@@ -65,7 +68,8 @@ def test_a_lossy_precision_keeps_nearly_all_texts_or_is_refused(name, precision)
 
 @pytest.mark.parametrize(("name", "sampler"), WAYS)
 def test_the_same_seed_gives_the_same_text_whatever_else_is_in_the_batch(name, sampler):
-    together, one_by_one = (tiny.maker(untrained(name), sampler, tokenizer=TOKENIZER) for _ in range(2))
+    model, tokenizer = tiny.with_tokenizer(name)
+    together, one_by_one = (tiny.maker(model, sampler, tokenizer=tokenizer) for _ in range(2))
     one_by_one.rows = 1
     pools = together.pools(tiny.SENTENCES, range(3))
     assert [one_by_one.pools([source], range(3))[0] for source in tiny.SENTENCES] == pools
@@ -76,9 +80,9 @@ def test_the_same_seed_gives_the_same_text_whatever_else_is_in_the_batch(name, s
 
 @pytest.mark.parametrize("name", tiny.MODELS)
 def test_a_moved_folder_generates_what_the_model_did(tmp_path, name):
-    model = untrained(name)
-    expected = Generator(model, TOKENIZER).generate(tiny.SENTENCES, steps=3, k=3)
-    save_model(tmp_path / "here", model, TOKENIZER)
+    model, tokenizer = tiny.with_tokenizer(name)
+    expected = Generator(model, tokenizer).generate(tiny.SENTENCES, steps=3, k=3)
+    save_model(tmp_path / "here", model, tokenizer)
     shutil.move(tmp_path / "here", tmp_path / "there")
     assert ardiff.load(tmp_path / "there", "cpu").generate(tiny.SENTENCES, steps=3, k=3) == expected
     assert len(set(expected)) > 1

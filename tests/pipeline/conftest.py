@@ -29,6 +29,7 @@ def shrink():
             dataset = params["datasets"]["own"]
             dataset["network"].update(width=32, heads=2, encoder_layers=1, decoder_layers=1, dropout=0.1)
             dataset["training"].update(steps=250, batch_size=16, learning_rate=0.015, ema_decay=0.9)
+            dataset["training"]["warmup_steps"] = 50  # what init proposes depends on the machine
             dataset["training"]["validation"].update(every=125, sources=10)
             params["models"] = {"ardiff": {"dataset": "own"}}
             del params["students"]
@@ -47,7 +48,7 @@ def built(tmp_path_factory, corpus, shrink):
     folder, finished = Folder(shared / "built"), shared / "built.ok"
     with FileLock(shared / "built.lock"):
         if not folder.path.exists():
-            Folder(shared).run("ardiff", "init", "built", "--train", corpus)
+            Folder(shared).run("ardiff", "init", "built", "--train", corpus, "--checkpoint", "none")
             shrink(folder)
             folder.environment["PYTHONPATH"] = str(Path(__file__).parent / "watch_imports")
             folder.environment["IMPORTS_SEEN"] = str(shared / "imports")
@@ -81,7 +82,7 @@ def untrained(trained):
     """The same with an empty store, which takes seconds to make."""
     forget_training(trained)
     client = trained.client()
-    for stage in ("train", "score", "report"):
+    for stage in ("train", "score", "baseline", "report"):
         for run in trained.runs(stage):
             client.delete_run(run.info.run_id)
     return trained

@@ -63,7 +63,7 @@ def test_compiling_without_a_compiler_falls_back_with_a_notice(built, tmp_path):
     ("command", "unwanted"),
     [
         (["--help"], "torch"),
-        (["init", "{new}", "--train", "data/train/pairs.jsonl"], "torch"),
+        (["init", "{new}", "--train", "data/train/pairs.jsonl", "--preset", "multi30k"], "torch"),
         (["mbr", "out/pools/ardiff/test-skip-steps4.jsonl"], "torch"),
         (["data", "show", "data/train/pairs.jsonl"], "torch"),
         (["score", "--hyp", "params.yaml", "--ref", "params.yaml"], "torch"),

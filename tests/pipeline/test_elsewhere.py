@@ -40,7 +40,7 @@ def test_a_wheel_without_git_repeats_the_checkouts_scores(built, corpus, shrink,
     outside.environment["PATH"] = folder.environment["PATH"] = str(tmp_path / "env/bin")
     folder.environment["SHELL"] = shutil.which("sh")
     assert str(site) in outside.run("python", "-c", "import ardiff; print(ardiff.__file__)").stdout
-    outside.run("ardiff", "init", "mine", "--train", corpus)
+    outside.run("ardiff", "init", "mine", "--train", corpus, "--checkpoint", "none")
     shrink(folder)
     folder.run("python", "-m", "dvc", "repro")
     assert not (folder / ".git").exists() and os.fspath(tmp_path) not in (folder / "dvc.lock").read_text()

@@ -17,12 +17,12 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory, corpus):
     parent = Folder(tmp_path_factory.mktemp("taught"))
-    parent.run("ardiff", "init", "mine", "--train", corpus)
+    parent.run("ardiff", "init", "mine", "--train", corpus, "--checkpoint", "none")
     folder = Folder(parent / "mine")
     with folder.params() as params:
         dataset = params["datasets"]["own"]
         dataset["network"].update(width=32, heads=2, encoder_layers=1, decoder_layers=1)
-        dataset["training"].update(steps=250, batch_size=16, learning_rate=0.015)
+        dataset["training"].update(steps=250, batch_size=16, learning_rate=0.015, warmup_steps=50)
         dataset["training"]["validation"].update(every=125, sources=10)
         params["runtime"]["device"] = "cpu"
         params["experiments"]["longer"] = {
@@ -102,8 +102,8 @@ def test_published_runs_load_into_a_newcomers_store_once(copy, tmp_path):
         f'"figures/{f.name}"' in page for f in published.glob("figures/*.png")
     )
     assert str(tmp_path) not in (published / "runs.json").read_text()
-    assert "added 6 of 6" in newcomer.run("ardiff", "load-runs", "published").stdout
-    assert "added 0 of 6" in newcomer.run("ardiff", "load-runs", "published").stdout
+    assert "added 8 of 8" in newcomer.run("ardiff", "load-runs", "published").stdout
+    assert "added 0 of 8" in newcomer.run("ardiff", "load-runs", "published").stdout
 
     def contents(folder, stage):
         client = folder.client()
@@ -120,7 +120,7 @@ def test_published_runs_load_into_a_newcomers_store_once(copy, tmp_path):
             for run in folder.runs(stage)
         }
 
-    for stage in ("train", "score"):
+    for stage in ("train", "score", "baseline"):
         assert contents(newcomer, stage) == contents(copy, stage) != {}
     trainings = {run.info.run_id: run.data.params["model"] for run in newcomer.runs("train")}
     assert all(

@@ -20,7 +20,7 @@ from ardiff.experiment.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, 
 from ardiff.mbr.pools import read_pools
 from ardiff.metrics.diagnostics import collapse, diagnose
 from ardiff.metrics.results import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
-from ardiff.tracking.scores import log_result, training_run
+from ardiff.tracking.scores import log_baseline, log_result, training_run
 from ardiff.tracking.tracker import Tracker, explained_failures
 from ardiff.training.history import TrainingSummary
 from ardiff.training.job import TrainJob
@@ -70,12 +70,15 @@ def describe_model(
         **architecture.model_dump(
             include={"noise_schedule", "timestep_function", "source_length", "target_length"}
         ),
-        **summary.model_dump(include={"parameters", "vocab_size", "hardware"}),
-        **facts.model_dump(include={"label", "repeats"}),
+        **summary.model_dump(include={"parameters", "vocab_size", "hardware", "cut_rate"}),
+        **facts.model_dump(include={"label", "repeats", "seen"}),
         family=architecture.family.name,
         options=architecture.family.settings,
         anchor=architecture.anchor,
-        network=architecture.network.model_dump(exclude=set(facts.unused_network_keys)),
+        network=architecture.network.model_dump(exclude=set(facts.unused_network_keys))
+        | summary.checkpoint_shape,
+        checkpoint=architecture.checkpoint.name if architecture.checkpoint else None,
+        start=job.continues,
         dataset=job.dataset,
         teacher=teacher,
         seed=job.seed,
@@ -163,8 +166,11 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
         run_id = log_result(tracker, result, values, decoding, model, datasets[model.dataset])
         results.append(result.model_copy(update={"run_id": run_id}))
         statistics |= arrays
-    baselines, arrays = score_baselines(results, job.scoring, code)
-    statistics |= arrays
+    baselines = []
+    for baseline, arrays in score_baselines(results, job, code):
+        run_id = log_baseline(tracker, baseline, metric_values(baseline.scores), datasets[baseline.dataset])
+        baselines.append(baseline.model_copy(update={"run_id": run_id}))
+        statistics |= arrays
     gathered = Results(
         baselines=baselines,
         preset=job.preset,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,11 @@ from ardiff.decoding.job import subset
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.fingerprints import Training, training_of
 from ardiff.experiment.launch import command_began, is_worker, launch, place, process_group
+from ardiff.experiment.own_tokens import tokenizer_of, write_own_pairs
 from ardiff.experiment.workspace import (
     DATA,
     MODELS,
     PARAMS,
-    TOKENS,
     TRAINING,
     Context,
     hash_splits,
@@ -31,6 +32,8 @@ from ardiff.experiment.workspace import (
     read_plan,
 )
 from ardiff.models.blueprints import build_model, make_blueprint
+from ardiff.models.folder import CHECKPOINT
+from ardiff.models.model import Model
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.nn.devices import describe, pick_device, tune_process
 from ardiff.training.checkpoints import newest_first
@@ -42,6 +45,7 @@ from ardiff.training.trainer import Trainer
 from ardiff.training.validation import Validator
 
 Observer = Callable[[History], None]
+_MOST_COUNTED = 1000
 
 
 def _validator(job: TrainJob, tokenizer: Tokenizer) -> Validator:
@@ -58,16 +62,33 @@ def _validator(job: TrainJob, tokenizer: Tokenizer) -> Validator:
     return Validator(examples, tokenizer, settings.steps, job.bleu_words, rouge)
 
 
-def _build_loop(
-    name: str, job: TrainJob, device: torch.device, folder: Path, context: Context
-) -> TrainingLoop:
-    tokenizer = Tokenizer.load(TOKENS / job.dataset / "tokenizer.json")
-    model = build_model(make_blueprint(job.architecture, PARAMS), vocabulary_of(tokenizer), job.seed)
+def _starting_model(job: TrainJob) -> tuple[Model, Tokenizer]:
+    if job.continues:
+        return load_model(Path(job.continues), torch.device("cpu"), HERE, job.architecture)
+    tokenizer = tokenizer_of(job.dataset, job.start)
+    saved = MODELS / str(job.teacher) / CHECKPOINT if job.start and job.start.folder else None
+    model = build_model(
+        make_blueprint(job.architecture, PARAMS, saved=saved), vocabulary_of(tokenizer), job.seed
+    )
     if job.distillation and job.distillation.weights:
         new = inherit_weights(model, tokenizer, MODELS / str(job.teacher))
         fresh = ", ".join(dict.fromkeys(weight.partition(".")[0] for weight in new))
         print(f"starting from {job.teacher}'s weights" + f", but for {fresh}" * bool(new), flush=True)
-    pairs = TokenPairs(pairs_folder(name, job.dataset, job.teacher))
+    return model, tokenizer
+
+
+def _cut_rate(job: TrainJob, tokenizer: Tokenizer) -> float:
+    sources = [example.source for example in islice(read_split(DATA / job.dataset, "valid"), _MOST_COUNTED)]
+    return 100 * tokenizer.encode(sources, job.architecture.source_length)[1] / len(sources)
+
+
+def _build_loop(
+    name: str, job: TrainJob, device: torch.device, folder: Path, context: Context
+) -> TrainingLoop:
+    (model, tokenizer), data = _starting_model(job), pairs_folder(name, job.dataset, job.teacher)
+    if job.start and not job.teacher:
+        write_own_pairs(data := folder / "pairs", job.dataset, job.start, tokenizer)
+    pairs = TokenPairs(data)
     model.prepare(pairs)
     trainer = Trainer(model.to(device), pairs, job.training, job.seed)
     return TrainingLoop(trainer, _validator(job, tokenizer), folder, context.runtime.checkpoint_seconds)
@@ -99,6 +120,8 @@ def _lead(
     with exclusively(training.checkpoints), _logged(name, job, context, training) as observe:
         if job.imported:
             (model, tokenizer), history = load_model(Path(job.imported), device, HERE), History()
+        elif not job.training.steps:
+            (model, tokenizer), history = _starting_model(job), History()
         else:
             loop = _build_loop(name, job, device, training.checkpoints, context)
             print(f"training {name} on {describe(device)}, in {loop.trainer.precision}", flush=True)
@@ -117,6 +140,8 @@ def _lead(
             micro_batch_size=micro_batch_size,
             torch_version=str(torch.__version__),
             distillation_seconds=lessons.get("seconds", 0.0),
+            checkpoint_shape=model.checkpoint_shape(),
+            cut_rate=_cut_rate(job, tokenizer) if job.start or job.imported else None,
             history=history,
         ).write(TRAINING / name)
 
@@ -125,7 +150,7 @@ def train(name: str) -> None:
     current_code(f"train/{name}")
     job, context = read_plan(TrainJob, f"train/{name}"), read_plan(Context, "context")
     runtime = context.runtime
-    if runtime.processes * runtime.nodes > 1 and not is_worker() and not job.imported:
+    if runtime.processes * runtime.nodes > 1 and not is_worker() and job.training.steps and not job.imported:
         launch("stages.train", name, runtime)
         return
     tune_process()
