@@ -22,7 +22,7 @@ _MOST_MARKERS = 12  # a longer training curve has one, at its end
 _SHORTEST_TIME = 1e-3  # milliseconds; a log axis has no zero
 
 
-def _plot(
+def plot_series(
     axes: Axes,
     study: Study,
     series: list[list[Result]],
@@ -71,7 +71,7 @@ def _sweep(
             ticks.append(place)
     with drawing(height_with_legend(3, list(series))) as canvas:
         axes = canvas.subplots()
-        handles = _plot(axes, study, list(series.values()), x, n)
+        handles = plot_series(axes, study, list(series.values()), x, n)
         axes.set(xlabel=axis, xticks=ticks)
         annotate(canvas, f"{study.title}, n = {n:,}", handles, list(series))
         sample = "a fixed random sample of" if n < study.dataset.sizes[study.split] else "all"
@@ -142,7 +142,7 @@ def time_figures(study: Study) -> Iterator[Figure]:
     labels = [*series, *["Hollow: a share of a larger pool's time"] * pro_rata]
     with drawing(height_with_legend(3.2, labels)) as canvas:
         axes = canvas.subplots()
-        handles = _plot(axes, study, list(series.values()), _milliseconds, hollow=is_pro_rata)
+        handles = plot_series(axes, study, list(series.values()), _milliseconds, hollow=is_pro_rata)
         if pro_rata:
             handles.append(Line2D([], [], marker="o", linestyle="none", color="#777777", mfc="white"))
         low, high = axes.get_xlim()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ardiff.core.errors import UserError
 from ardiff.core.files import write_bytes
 from ardiff.metrics.results import Baseline, Result, Results
-from ardiff.reporting import curves, detail_tables, score_tables
+from ardiff.reporting import curves, detail_tables, score_tables, trade_offs
 from ardiff.reporting.cautions import cautions
 from ardiff.reporting.claims import judge
 from ardiff.reporting.diagrams import timestep_figures
@@ -107,12 +107,14 @@ def _study_section(study: Study, opens_the_report: bool) -> Section:
     if not opens_the_report:
         blocks += [*_verdict_tables(study, judge(study)), *curves.time_figures(study)]
     blocks += [
+        *trade_offs.passes_figures(study),
         *ingredient_tables(study),
         *score_tables.tuning_tables(study),
         *score_tables.steps_tables(study),
         *curves.sampler_figures(study),
         *curves.candidate_figures(study),
         *score_tables.diversity_tables(study),
+        *trade_offs.diversity_figures(study),
         *score_tables.anchor_tables(study),
         detail_tables.output_table(study),
         *detail_tables.sample_tables(study),

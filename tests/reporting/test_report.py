@@ -75,6 +75,7 @@ def test_every_table_and_figure_is_written_and_says_synthetic(full):
     tables = {f"grammar-test-{kind}" for kind in kinds.split()}
     tables |= {"grammar-settings", "grammar-networks", "grammar-options", "grammar-training-runs"}
     figures = "test-time test-scale-curve test-samplers test-candidates training timesteps trajectory-1"
+    figures += " test-passes test-diversity-curve"
     assert {p.name for p in (full / "tables").iterdir()} == {
         f"{t}.{e}" for t in tables for e in ("md", "tex", "csv")
     }
@@ -95,7 +96,7 @@ def test_figures_carry_their_labels_as_text(full, hostile):
 
 def test_every_link_leads_somewhere(full, planted):
     html, markdown = pages(full)
-    assert sum(link.startswith("data:image/png") for link in html.links) == 7
+    assert sum(link.startswith("data:image/png") for link in html.links) == 9
     run_ids = [run.run_id for run in (*planted.results, *planted.models.values())]
     for page in (html, markdown):
         for link in page.links:
