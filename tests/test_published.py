@@ -12,7 +12,7 @@ from ardiff.experiment.run_export import RunExport
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "reports"
-PUBLISHED = ["multi30k", "multi30k-passes", "multi30k-quick", "commongen-small"]
+PUBLISHED = ["multi30k", "multi30k-passes", "multi30k-quick", "commongen-small", "commongen-pretrained"]
 README_MODELS = {
     "AR-Diffusion": "ardiff",
     "ardiff-plus + teacher": "ardiff-plus",

@@ -31,7 +31,7 @@ datasets:
     scoring: {protocols: [commongen]}
 
 models:
-  ardiff: {dataset: commongen, family: ardiff, anchor: 2}
+  ardiff: {dataset: commongen, family: ardiff, anchor: 2, decoding: {precision: fastest}}
   transformer:
     dataset: commongen
     family: transformer
@@ -41,3 +41,9 @@ models:
 experiments:
   main: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
   beam: {kind: main, models: [transformer], k: [1, 5]}
+  few-steps: {kind: steps, models: [ardiff], steps: [2, 3, 20], k: [10]}
+  samplers: {kind: samplers, models: [ardiff], samplers: [skip, ddim], steps: [2, 3, 20], k: [1]}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 10, 50]}
+  diversity: {kind: diversity, models: [ardiff], steps: [20], k: [10]}
+  temperatures: {kind: diversity, models: [transformer], samplers: [top-k], k: [10], decoding: {temperature: [0.5, 1.0]}}
+  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}

@@ -94,6 +94,8 @@ def _against_the_paper(study: Study) -> str:
         ours = (
             f" Ours saw at most {amount(seen)}, or {percent(seen / paper.examples)} as many." if seen else ""
         )
+        if ours and any(study.model(result).checkpoint for result in leading_results(study)):
+            ours += " That leaves out the pretraining of a checkpoint."
         return f"On {paper.title}, the paper's diffusion models saw {amount(paper.examples)} examples.{ours}"
 
     def nearest(result: Result) -> Quote:
