@@ -1,5 +1,6 @@
 """A checkpoint's network, which takes and scores our token ids."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +13,8 @@ from ardiff.models.architecture import Vocabulary
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.nn.dropout import Dropout
 
+_CROSS_ATTENTIONS = {"t5": "EncDecAttention", "bart": "encoder_attn"}  # of the kinds that can share a source
+
 
 class Source(NamedTuple):
     ids: Tensor  # [B, S], as the checkpoint numbers them, with its prompt and its special tokens
@@ -20,6 +23,13 @@ class Source(NamedTuple):
 
     def rows(self, indices: Tensor) -> "Source":
         return Source(*(each[indices] for each in self))
+
+
+def _as_one_sequence(attention: nn.Module, hidden_states: Tensor, **others: Any) -> tuple[Any, ...]:
+    """A source's rows query it together, so its keys are neither computed nor kept once for each."""
+    queries = hidden_states.reshape(len(others["key_value_states"]), -1, hidden_states.shape[-1])
+    mixed, *rest = type(attention).forward(attention, queries, **others)
+    return mixed.reshape(hidden_states.shape), *rest
 
 
 class CheckpointNetwork(nn.Module):
@@ -32,10 +42,13 @@ class CheckpointNetwork(nn.Module):
         super().__init__()
         self.words = words
         self.theirs: Any = checkpoint.network(dropout)
+        self.shares_sources = checkpoint.config.model_type in _CROSS_ATTENTIONS
         for module in list(self.theirs.modules()):
             for name, child in module.named_children():
                 if type(child) is nn.Dropout:
                     setattr(module, name, Dropout(child.p))
+                if name == _CROSS_ATTENTIONS.get(checkpoint.config.model_type):
+                    child.forward = partial(_as_one_sequence, child)
         tokenizer, special = checkpoint.tokenizer, checkpoint.generation
         (before, after), (lead, _) = tokenizer.frame(), tokenizer.for_targets().frame()
         prompt = [token - SHIFT for token in tokenizer.split([checkpoint.settings.prompt])[0]]
@@ -72,11 +85,13 @@ class CheckpointNetwork(nn.Module):
     def read(self, source: Source, tokens: Tensor, cache: Any = None, **options: bool) -> Any:
         """The library's output. Without a cache, `tokens` [R, C] begin with the start token.
 
-        The last C positions of its logits and states are those of the tokens.
+        The last C positions of its logits and states are those of the tokens. There are as many sources as
+        rows, unless the network `shares_sources`.
         """
+        shared = len(source.mask) < len(tokens)  # the library would make a mask for each row
         return self.theirs(
             encoder_outputs=(source.states,),
-            attention_mask=source.mask,
+            attention_mask=source.mask[:, None, None] if shared else source.mask,
             decoder_input_ids=self._decoder_ids(tokens, cache is None),
             cache=cache,
             **options,

@@ -51,7 +51,10 @@ class Pretrained(Model, NextToken, TextScorer):
         blueprint.checkpoint.check_lengths(S, N)
         self.network = CheckpointNetwork(blueprint.checkpoint, vocabulary, self.architecture.network.dropout)
         # The weights are far larger than a CPU's cache, so only memory limits a batch.
-        row_bytes = 8 * (S + N) * self.network.width * self.checkpoint_shape()["decoder_layers"]
+        cached = N + (
+            min(S, 2 * N) if self.network.shares_sources else S
+        )  # a long source counts as several rows
+        row_bytes = 8 * cached * self.network.width * self.checkpoint_shape()["decoder_layers"]
         self.decoding_rows = min(_MOST_ROWS, max(1, _CACHE_BYTES // row_bytes))
         self.register_state_dict_post_hook(_save_once)
         self.register_load_state_dict_post_hook(_load_once)
@@ -98,42 +101,38 @@ class Pretrained(Model, NextToken, TextScorer):
     def stepper(self, encoded: Source, k: int) -> Stepper:
         return _Stepper(self.network, encoded, k)
 
-    def greedy_stepper(self, encoded: Source) -> Stepper:
-        return self.stepper(encoded, 1)
-
 
 class _Stepper:
-    """It reads each source once for all its rows, and computes no row that has ended."""
+    """A source leaves the cache once all its rows have ended."""
 
     def __init__(self, network: CheckpointNetwork, source: Source, k: int) -> None:
-        self.network, self.source, self.k = network, source, k
+        self.network, self.k, self.copies = network, k, 1 if network.shares_sources else k
+        self.kept = torch.arange(len(source.ids), device=source.ids.device)
+        self.source = source.rows(self.kept.repeat_interleave(self.copies))
         self.cache: Any = None
-        self.owners = torch.arange(len(source.ids), device=source.ids.device)  # each cached row's source
-        self.slots = self.owners.repeat_interleave(k)  # each of the caller's rows' place in the cache
 
     def __call__(self, tokens: Tensor, parents: Tensor | None) -> Tensor:
-        if self.cache is None:
-            return self._read(tokens[:: self.k])[self.slots]
-        end = self.network.words.end
-        live = (tokens != PAD) & (tokens != end)
-        live |= ~live.any()
-        self._keep((self.slots if parents is None else self.slots[parents])[live])
-        self.slots = (live.cumsum(0) - 1).clamp(min=0)
-        found = self._read(tokens[live])
+        end, by_source = self.network.words.end, tokens.view(-1, self.k)
+        if self.cache is not None:
+            self._keep(((by_source != PAD) & (by_source != end)).any(1)[self.kept], parents)
+        newest = by_source[self.kept].view(-1, 1)
+        output = self.network.read(self.source, newest, self.cache, use_cache=True)
+        self.cache = output.cache
+        found = self.network.renumbered(output.logits[:, -1].float().log_softmax(1))
         if len(found) == len(tokens):
             return found
-        log_p = found.new_full((len(tokens), found.shape[1]), -torch.inf)
-        log_p[:, end] = 0
-        return log_p.index_put_((live,), found)
+        log_p = found.new_full((*by_source.shape, found.shape[1]), -torch.inf)
+        log_p[..., end] = 0
+        return log_p.index_copy_(0, self.kept, found.unflatten(0, (-1, self.k))).flatten(0, 1)
 
-    def _keep(self, slots: Tensor) -> None:
-        if not torch.equal(slots, torch.arange(len(self.owners), device=slots.device)):
-            self.cache.self_attention_cache.reorder_cache(slots)
-        if not torch.equal(self.owners[slots], self.owners):  # a source's keys are the largest part
-            self.cache.cross_attention_cache.reorder_cache(slots)
-            self.source, self.owners = self.source.rows(slots), self.owners[slots]
-
-    def _read(self, tokens: Tensor) -> Tensor:
-        output = self.network.read(self.source, tokens[:, None], self.cache, use_cache=True)
-        self.cache = output.cache
-        return self.network.renumbered(output.logits[:, -1].float().log_softmax(1))
+    def _keep(self, live: Tensor, parents: Tensor | None) -> None:
+        staying = (live | ~live.any()).nonzero()
+        drops, n = len(staying) < len(live), torch.arange(self.k, device=live.device)
+        self.kept = self.kept[staying[:, 0]]
+        if drops or parents is not None:
+            within = n if parents is None else parents.view(-1, self.k)[self.kept] % self.k
+            self.cache.self_attention_cache.reorder_cache((staying * self.k + within).flatten())
+        if drops:
+            rows = (staying * self.copies + n[: self.copies]).flatten()
+            self.cache.cross_attention_cache.reorder_cache(rows)
+            self.source = self.source.rows(rows)

@@ -18,9 +18,18 @@ from ardiff.samplers._search import Frame
 _COLDEST = 1e-6
 
 
+def _stable_order(keys: Tensor) -> Tensor:
+    """argsort of each row. NumPy sorts integers ten times as fast, and a float's bits sort as it does."""
+    if keys.device.type != "cpu" or keys.dtype != torch.float32 or not (keys >= 0).all():
+        return keys.argsort(dim=1, stable=True)
+    packed = keys.abs().view(torch.int32).long() << 32 | torch.arange(keys.shape[1])
+    packed.numpy().sort(1)
+    return packed & 0xFFFFFFFF
+
+
 def first_mass(p: Tensor, order: Tensor, mass: float) -> tuple[Tensor, Tensor]:
     """The tokens by rising `order`, with no probability left for those after the first `mass`."""
-    tokens = order.argsort(dim=1, stable=True)
+    tokens = _stable_order(order)
     p = p.gather(1, tokens)
     return tokens, p * (p.cumsum(1) - p < mass)
 

@@ -51,13 +51,15 @@ def their_greedy_texts(name, sources, tokens):
     return [one_line(text).strip() for text in words.batch_decode(found, skip_special_tokens=True)]
 
 
+@pytest.mark.parametrize("shares", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
 @torch.no_grad()
-def test_cached_log_probabilities_are_those_of_the_checkpoints_full_pass(kind):
+def test_cached_log_probabilities_are_those_of_the_checkpoints_full_pass(kind, shares):
     (model, tokenizer), (network, words) = (
         wrapped(checkpoints.folder(kind), prompt="er"),
         theirs(checkpoints.folder(kind)),
     )
+    model.network.shares_sources = shares  # other kinds of network do not
     sources, texts = tiny.SENTENCES[:2], ["wir sehen heute", "den alten Mann", "ein Hund ja", "im Garten er"]
     source, target = (padded(tokenizer.encode(side, 48)[0]) for side in (sources, texts))
     step, rows, found = model.stepper(model.encode(Batch(source, target)), 2), torch.arange(4), []
