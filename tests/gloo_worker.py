@@ -5,11 +5,13 @@ from pathlib import Path
 
 from safetensors.torch import save_file
 
+import checkpoints
 import tiny
 from ardiff.experiment.launch import process_group
 from ardiff.training.settings import TrainingSettings
 from ardiff.training.trainer import Trainer
 
+checkpoints.folder()  # within a group, the library would save it only for the first process
 with process_group(tiny.CPU):
     for family in tiny.FAMILIES:
         settings = TrainingSettings(batch_size=7, micro_batch_size=3)

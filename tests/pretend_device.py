@@ -99,10 +99,6 @@ class Watch(TorchDispatchMode):
         return tree_map_only(torch.Tensor, wrap, result) if stays else result
 
 
-# The transformers library reads its masks on the host, so its networks do wait.
-WATCHED = [name for name in tiny.MODELS if name not in tiny.ON_CHECKPOINTS]
-
-
 def observe(name):
     def trainer(device):
         settings = TrainingSettings(
@@ -144,4 +140,6 @@ def observe_mistakes():
 
 if __name__ == "__main__":
     torch.__future__.set_swap_module_params_on_conversion(True)
-    print(json.dumps({"mistakes": observe_mistakes(), **{name: observe(name) for name in WATCHED}}))
+    print(
+        json.dumps({"mistakes": observe_mistakes(), **{name: observe(name) for name in tiny.NEVER_WAITING}})
+    )

@@ -12,7 +12,6 @@ import tiny
 from ardiff.core.parts import find
 from ardiff.models.interfaces import Editor, NextToken
 from ardiff.models.sampler import Sampler
-from pretend_device import WATCHED
 
 TOKENS = tiny.architecture().target_length
 
@@ -28,13 +27,13 @@ def test_the_device_notices_waiting_and_mixing(seen):
     assert seen["mistakes"]["waits"] == 2 and "mixes devices" in seen["mistakes"]["mixing"]
 
 
-@pytest.mark.parametrize("name", WATCHED)
+@pytest.mark.parametrize("name", tiny.NEVER_WAITING)
 def test_a_training_step_never_waits_and_follows_the_cpu(seen, name):
     assert seen[name]["training_waits"] == {}
     assert seen[name]["losses"] == pytest.approx(seen[name]["cpu_losses"], rel=1e-3)
 
 
-@pytest.mark.parametrize("name", WATCHED)
+@pytest.mark.parametrize("name", tiny.NEVER_WAITING)
 def test_a_decoding_step_never_waits_and_gives_the_cpus_text(seen, name):
     for sampler, decoding in seen[name]["decoding"].items():
         few, many = decoding["waits"]

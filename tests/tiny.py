@@ -24,6 +24,8 @@ FAMILIES = names("families", None)
 VARIANTS = {"fitted": {"name": "ardiff", "canvas": "fitted"}, "checkpoint-drafts": "block-diffusion"}
 MODELS = [*FAMILIES, *VARIANTS]
 ON_CHECKPOINTS = ["pretrained", "checkpoint-drafts"]
+# The transformers library reads its masks on the host, so its networks do wait for an accelerator.
+NEVER_WAITING = [name for name in MODELS if name not in ON_CHECKPOINTS]
 SENTENCES = ["ein Hund", "zwei Katzen schlafen im Garten", "er liest", "wir sehen heute den alten Mann", "ja"]
 _COPYING_BUDGETS = {"inst": {"batch_size": 64}, "levt": {"steps": 180}, "trans-copynet": {"steps": 60}}
 _COPYING_BUDGETS["checkpoint-drafts"] = {"steps": 150}

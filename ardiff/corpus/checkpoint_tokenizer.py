@@ -23,7 +23,9 @@ class CheckpointTokenizer(Tokenizer):
         self.pad, self.start, self.end, self.mask = range(SHIFT)
         self.unknown = -1 if theirs.unk_token_id is None else theirs.unk_token_id + SHIFT
         self.vocab_size = len(theirs) + SHIFT
-        self._special = frozenset([*range(SHIFT), *(token + SHIFT for token in theirs.all_special_ids)])
+        added = (token for token, piece in theirs.added_tokens_decoder.items() if piece.special)
+        special = (token + SHIFT for token in (*theirs.all_special_ids, *added))
+        self._special = frozenset([*range(SHIFT), *special])
 
     def __eq__(self, other: object) -> bool:
         return (

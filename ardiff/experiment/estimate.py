@@ -83,6 +83,8 @@ def estimate(plan: Plan) -> str:
         cost = costs[name] = blueprint.family.cost(blueprint, vocabulary, *lengths)
         # A narrow network spends more of its time outside matrix products.
         width = architecture.network.width
+        if blueprint.checkpoint:
+            width = getattr(blueprint.checkpoint.config, "hidden_size", width)
         rate = rates[name] = peak * width / (width + (2000 if on_cards else 120))
         pairs = 0 if job.imported else job.training.steps * job.training.batch_size
         training = pairs * cost.training() / (rate * runtime.nodes)

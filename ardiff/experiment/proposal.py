@@ -29,6 +29,7 @@ _OVERHEAD, _PRETRAINED_OVERHEAD = 45, 45
 _BESIDE_PRETRAINED = 0.15  # the share of the time for the models that start from nothing
 _FOR_TESTING, _FOR_VALIDATING, _FOR_TEACHING = 0.2, 0.12, 0.15  # the largest shares of a model's time
 _VALIDATIONS = 4
+_LONG = 256  # tokens in a pair, beyond which batches are small so that there are enough steps
 
 
 def _suits(tokenizer: Tokenizer, texts: list[str]) -> bool:
@@ -114,14 +115,15 @@ class Proposal:
                 (tokenizer.for_targets(), self.survey.targets),
             )
         )
+        long = S + N > _LONG  # then there is no time to overfit, and dropout would take a third of a step
         entry = {
             "dataset": "own",
             "family": "pretrained",
             "checkpoint": inline(**checkpoint.settings.model_dump(exclude_defaults=True)),
             "tokenizer": inline(source_length=S, target_length=N),
-            "network": inline(dropout=0.1),
+            "network": inline(dropout=0.0 if long else 0.1),
             "training": inline(
-                batch_size=32 if S + N < 128 else 8,
+                batch_size=4 if long else 32,
                 optimizer="adamw",
                 learning_rate=5e-4,
                 precision="fastest",
@@ -131,10 +133,12 @@ class Proposal:
         self.params["models"].insert(0, PRETRAINED, entry)
         self.params["experiments"].insert(0, PRETRAINED, inline(kind="main", models=[PRETRAINED], k=[4]))
         self.params["runtime"]["checkpoint_seconds"] = 600  # it is large, and is saved at each validation too
-        return self._time(PRETRAINED, tokenizer, 1, 4, 6)
+        return self._time(PRETRAINED, tokenizer, 1, 4, 5 * self.unit)
 
     def _choose_size(self, seconds: float) -> tuple[_Timed, _Timed]:
         """The largest that the data can fill, and that there is time to train."""
+        if self.survey.mean_source_tokens + self.survey.mean_target_tokens > _LONG:
+            self.dataset["training"]["batch_size"] = 16
         sizes = [size[1:] for size in _SIZES if self.survey.pairs >= size[0]]
         work = [width**2 * layers for width, layers, _ in sizes]
         for i, (width, layers, embedding) in enumerate(sizes):

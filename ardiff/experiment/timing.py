@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -52,15 +53,16 @@ class Stopwatch:
         self.model = build_model(blueprint, vocabulary_of(tokenizer)).to(pick_device())
 
     def _each(self, work: Callable[[], object], seconds: float) -> float:
-        began, count = time.perf_counter(), 0
-        while not count or time.perf_counter() - began < seconds:
+        """The median over about this long."""
+        times: list[float] = []
+        while not times or sum(times) < seconds:
+            began = time.perf_counter()
             work()
             synchronize(self.model.device)
-            count += 1
-        return (time.perf_counter() - began) / count
+            times.append(time.perf_counter() - began)
+        return median(times)
 
     def step_seconds(self, seconds: float) -> float:
-        """The mean over about this long."""
         size = self.model.vocabulary.size
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             write_pairs(Path(scratch), self.pairs[: self.training.batch_size], size)
@@ -68,7 +70,8 @@ class Stopwatch:
             pairs = TokenPairs(Path(scratch))
             self.model.prepare(pairs)
             trainer = Trainer(self.model, pairs, self.training, seed=0)
-            trainer.step(0)  # the first one also makes the optimiser's state
+            for _ in range(2):  # the first steps also claim their memory
+                trainer.step(0)
             return self._each(lambda: trainer.step(0), seconds)
 
     def source_seconds(self, steps: int, k: int) -> float:
@@ -79,6 +82,6 @@ class Stopwatch:
             self.model.eval(), None, make_request(self.model.blueprint, None, steps, lengths)
         )
         sources = [
-            source for source, _ in self.pairs[: max(4, int(_TOKENS_TO_DECODE / self.tokens / k**0.5))]
+            source for source, _ in self.pairs[: max(8, int(_TOKENS_TO_DECODE / self.tokens / k**0.5))]
         ]
         return self._each(lambda: list(maker.tokens(sources, range(k))), 0) / len(sources)
