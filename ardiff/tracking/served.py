@@ -16,7 +16,9 @@ class Served:
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[str]:
         settings = {key: value for key, value in (params or {}).items() if (key, value) != ("steps", 0)}
-        return self._generator.generate(list(model_input[SOURCE]), **settings)
+        # MLflow turns {"source": [a, b]} into one row that holds the list.
+        cells = ([cell] if isinstance(cell, str) else cell for cell in model_input[SOURCE])
+        return self._generator.generate([source for cell in cells for source in cell], **settings)
 
 
 def _load_pyfunc(folder: str) -> Served:

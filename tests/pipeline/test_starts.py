@@ -26,9 +26,9 @@ THEIRS = ["The dog sleeps in a garden .", "He reads today ."]
 @pytest.fixture(scope="module")
 def started(tmp_path_factory, corpus, built):
     parent = Folder(tmp_path_factory.mktemp("started"))
-    tiny = shutil.copytree(checkpoints.folder("bart"), parent / "tiny-bart")
+    tiny = shutil.copytree(checkpoints.folder(), parent / "tiny-t5")
     said = parent.run(
-        "ardiff", "init", "mine", "--train", corpus, "--checkpoint", "tiny-bart", "--minutes", "5"
+        "ardiff", "init", "mine", "--train", corpus, "--checkpoint", "tiny-t5", "--minutes", "5"
     )
     assert f"starts from {tiny}" in said.stdout
     folder = Folder(parent / "mine")
@@ -44,7 +44,7 @@ def started(tmp_path_factory, corpus, built):
         dataset["training"].update(
             steps=20, warmup_steps=2, batch_size=8, validation={"every": 20, "sources": 4}
         )
-        models["pretrained"]["training"] = {"steps": 40, "optimizer": "adamw"}
+        models["pretrained"]["training"] = {"steps": 150, "optimizer": "muon", "validation": {"every": 150}}
         models["pretrained"] |= {"tokenizer": {"source_length": 60, "target_length": 40}, "seen": True}
         del models["transformer"]
         models["longer"] = {"dataset": "own", "start": "data/earlier", "training": {"learning_rate": 1e-5}}
@@ -64,13 +64,12 @@ def outputs(folder, model, split="test"):
 def test_the_parallel_student_writes_its_fine_tuned_teachers_text_without_the_checkpoint(started):
     sources = [example.source for example in read_split(started / "out/data/own", "test")]
     assert outputs(started, "block-diffusion") == outputs(started, "pretrained")
+    assert all(outputs(started, "pretrained"))
     assert ardiff.load(started / "out/models/block-diffusion", "cpu").generate(sources) == outputs(
         started, "pretrained"
     )
-    before = load_file(checkpoints.folder("bart") / "model.safetensors")["model.shared.weight"]
-    after = load_file(started / "out/models/pretrained/weights.safetensors")[
-        "network.theirs.model.shared.weight"
-    ]
+    before = load_file(checkpoints.folder() / "model.safetensors")["shared.weight"]
+    after = load_file(started / "out/models/pretrained/weights.safetensors")["network.theirs.shared.weight"]
     assert 0 < (after - before).norm() < 0.5 * before.norm()
 
 
@@ -93,7 +92,7 @@ def test_each_score_says_whether_its_checkpoint_has_seen_the_data(started):
     seen = {row["model"]: row["seen_data"] for row in started.results()}
     assert (seen["pretrained"], seen["cmlm"], seen["longer"]) == ("true", "true", "false")
     assert (
-        "Pretrained (tiny-bart, has seen this data set)"
+        "Pretrained (tiny-t5, has seen this data set)"
         in (started / "reports/own-data/index.html").read_text()
     )
 
