@@ -8,7 +8,8 @@ import pytest
 
 from ardiff.experiment.params import Params
 from ardiff.experiment.presets import read_preset
-from ardiff.experiment.run_export import RunExport
+from ardiff.experiment.run_export import RunExport, load_runs
+from ardiff.tracking.tracker import Tracker
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "reports"
@@ -73,3 +74,21 @@ def test_links_between_pages_lead_somewhere():
                 titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert heading in anchors, f"{page.name}: {link}"
+
+
+def test_loaded_runs_give_one_curve_of_bleu_against_steps_for_each_model(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    rows = scores("multi30k").query("metric == 'bleu' and k == 10 and n == 200 and sampler == 'skip'")
+    export = RunExport.read(REPORTS / "multi30k/runs.json")
+    export = export.model_copy(update={"runs": [run for run in export.runs if run.id in set(rows.run_id)]})
+    tracker = Tracker(tmp_path, "loaded", made_here=False)
+    for _ in range(2):
+        load_runs(tracker, export)
+    curves = tracker.client.search_runs([tracker.experiment_id], "tags.stage = 'curve'")
+    assert sorted(run.data.params["model"] for run in curves) == ["ardiff", "genie"]
+    for run in curves:
+        points = tracker.client.get_metric_history(run.info.run_id, "bleu_by_steps")
+        own = rows[rows.model == run.data.params["model"]]
+        assert {p.step: p.value for p in points} == pytest.approx(
+            dict(zip(own.steps, own.value, strict=True)), abs=1e-4
+        )

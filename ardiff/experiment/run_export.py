@@ -10,6 +10,7 @@ from ardiff.core.files import hash_values, read_versioned
 from ardiff.core.settings import Settings
 from ardiff.experiment.params import Name
 from ardiff.metrics.results import Results
+from ardiff.tracking.step_curves import log_step_curves
 from ardiff.tracking.tracker import Tracker
 
 FORMAT = 1
@@ -77,4 +78,5 @@ def load_runs(tracker: Tracker, export: RunExport) -> int:
                 tracker.log(run_id, {int(step): values for step, values in run.metrics.items()})
             added += 1
         new_ids[run.id] = run_id
+    log_step_curves(tracker, new_ids.values())
     return added

@@ -21,6 +21,7 @@ from ardiff.mbr.pools import read_pools
 from ardiff.metrics.diagnostics import collapse, diagnose
 from ardiff.metrics.results import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
 from ardiff.tracking.scores import log_baseline, log_result, training_run
+from ardiff.tracking.step_curves import log_step_curves
 from ardiff.tracking.tracker import Tracker, explained_failures
 from ardiff.training.history import TrainingSummary
 from ardiff.training.job import TrainJob
@@ -166,6 +167,7 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
         run_id = log_result(tracker, result, values, decoding, model, datasets[model.dataset])
         results.append(result.model_copy(update={"run_id": run_id}))
         statistics |= arrays
+    log_step_curves(tracker, [result.run_id for result in results])
     baselines = []
     for baseline, arrays in score_baselines(results, job, code):
         run_id = log_baseline(tracker, baseline, metric_values(baseline.scores), datasets[baseline.dataset])
