@@ -24,4 +24,5 @@ def log_step_curves(tracker: Tracker, run_ids: Iterable[str]) -> None:
             parameters = dict(settings)
             name = "{model}, {sampler}, k = {k}, {n} {split} sources".format_map(parameters)
             with tracker.ending(tracker.start(name, fingerprint, parameters, {"stage": "curve"})) as run_id:
-                tracker.log(run_id, points)
+                if not tracker.client.get_run(run_id).data.metrics:  # as it may have, before a kill
+                    tracker.log(run_id, points)
