@@ -13,12 +13,19 @@ from ardiff.tracking.tracker import Tracker
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "reports"
-PUBLISHED = ["multi30k", "multi30k-passes", "multi30k-quick", "commongen-small", "commongen-pretrained"]
+PUBLISHED = [
+    "multi30k",
+    "multi30k-passes",
+    "multi30k-quick",
+    "commongen-small",
+    "commongen-pretrained",
+    "cnndm-small",
+]
 README_MODELS = {
     "AR-Diffusion": "ardiff",
-    "ardiff-plus + teacher": "ardiff-plus",
-    "CMLM + teacher": "cmlm",
     "Transformer": "transformer",
+    "T5-small, fine-tuned": "t5-small",
+    "Block diffusion on that T5": "block-diffusion",
 }
 
 
@@ -48,17 +55,18 @@ def test_the_exported_runs_hold_every_score(preset):
 
 def test_the_readmes_table_is_the_reports():
     lines = re.findall(r"^\| (.*\[\d+\.\d, .*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
-    main = scores("multi30k").query("metric == 'bleu' and kinds.str.contains('main')")
-    minutes = pd.read_csv(REPORTS / "multi30k/tables/multi30k-settings.csv", index_col="Model").Minutes
+    both = pd.concat([scores("commongen-small"), scores("commongen-pretrained")])
     reported = {
         (
             row.model,
-            f"beam {row.k:.0f}" if row.sampler == "beam" else f"{row.steps:.0f} × {row.k:.0f}",
+            {"beam": f"beam {row.k:.0f}", "skip": f"{row.steps:.0f} steps × {row.k:.0f}"}.get(
+                row.sampler, row.sampler.replace("-", " ")
+            ),
             f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
-            f"{1000 * row.seconds / row.n:,.1f}",
-            f"{minutes[row.model]:.0f}",
+            f"{row.nfe:,.0f}",
+            f"{row.train_examples:,.0f}",
         )
-        for row in main.itertuples()
+        for row in both.query("metric == 'bleu4' and kinds.str.contains('main')").itertuples()
     }
     shown = {(README_MODELS[label], *cells) for label, *cells in (line.split(" | ") for line in lines)}
     assert shown and not shown - reported

@@ -17,30 +17,33 @@ datasets:
       dropout: 0.0
       attention_dropout: 0.0
     training:
-      steps: 1200
+      steps: 43000
       batch_size: 64
       optimizer: muon
-      learning_rate: 3.0e-3
+      learning_rate: 2.0e-3
+      weight_decay: 0.02
       schedule: linear
-      warmup_steps: 100
+      warmup_steps: 200
       clip_norm: 1.0
-      validation: {every: 400, sources: 300, steps: 5}
+      precision: fastest
+      validation: {every: 2000, sources: 500, steps: 20}
     mbr: {utility: bleu}
     scoring: {protocols: [commongen]}
 
 models:
-  ardiff: {dataset: commongen, family: ardiff, anchor: 2}
-  genie: {dataset: commongen, family: genie}
-  transformer: {dataset: commongen, family: transformer, network: {dropout: 0.1}, training: {learning_rate: 5.0e-3, weight_decay: 0.1}}
-
-students:
-  ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 900}}
-  cmlm: {dataset: commongen, family: cmlm, teacher: transformer, training: {learning_rate: 6.0e-3, weight_decay: 0.1}}
+  ardiff: {dataset: commongen, family: ardiff, anchor: 2, decoding: {precision: fastest}}
+  transformer:
+    dataset: commongen
+    family: transformer
+    network: {dropout: 0.2}
+    training: {steps: 11000, learning_rate: 3.0e-3, weight_decay: 0.1, validation: {every: 1000}}
 
 experiments:
-  main: {kind: main, models: [ardiff, genie], steps: [20], k: [10]}
-  plus: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 10]}
-  baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
-  timesteps: {kind: timesteps, models: [ardiff, genie], steps: [20], k: [10]}
+  main: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
+  beam: {kind: main, models: [transformer], k: [1, 5]}
+  few-steps: {kind: steps, models: [ardiff], steps: [2, 3, 20], k: [10]}
+  samplers: {kind: samplers, models: [ardiff], samplers: [skip, ddim], steps: [2, 3, 20], k: [1]}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 10, 50]}
+  diversity: {kind: diversity, models: [ardiff], steps: [20], k: [10]}
+  temperatures: {kind: diversity, models: [transformer], samplers: [top-k], k: [10], decoding: {temperature: [0.5, 1.0]}}
   trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
-  blanks: {kind: tuning, models: [ardiff-plus], steps: [3], decoding: {blank_penalty: [0, 1.5, 3]}, split: valid}
