@@ -38,10 +38,15 @@ models:
   anchor-2: {dataset: synthetic, family: ardiff, anchor: 2, training: {steps: 300}}
   anchor-3: {dataset: synthetic, family: ardiff, anchor: 3, training: {steps: 300}}
 
+students:
+  # An update takes two passes, so it gets fewer.
+  ardiff-plus: {dataset: synthetic, family: ardiff-plus, teacher: transformer, training: {steps: 400}, distillation: {sources: 8000}}
+
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10]}
   transformer: {kind: main, models: [transformer], samplers: [beam], k: [1, 5]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
+  plus: {kind: main, models: [ardiff-plus], steps: [2]}
   few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [5]}
   all-steps: {kind: steps, models: [genie], steps: [all], k: [5], sources: 20}
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 5, 10, 20, 50], k: [5], sources: 60}

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from ardiff.experiment.params import Params
+from ardiff.experiment.pieces import keep_models
+from ardiff.experiment.plan import Plan
 from ardiff.experiment.presets import read_preset
 from ardiff.experiment.run_export import RunExport, load_runs
 from ardiff.tracking.tracker import Tracker
@@ -40,7 +42,15 @@ def test_the_demo_writes_beside_the_published_reports():
 
 @pytest.mark.parametrize("preset", PUBLISHED)
 def test_the_preset_is_what_made_its_report(preset):
-    assert Params.read(REPORTS / preset / "params.yaml") == Params.parse(read_preset(preset), preset)
+    published, params = Params.read(REPORTS / preset / "params.yaml"), read_preset(preset)
+    keep_models(params, {*published.models, *published.students})
+    ours, theirs = Plan(Params.parse(params, preset)), Plan(published)
+    assert ours.params.datasets == published.datasets
+    assert (ours.training, ours.pools, ours.trajectories) == (
+        theirs.training,
+        theirs.pools,
+        theirs.trajectories,
+    )
 
 
 @pytest.mark.parametrize("preset", PUBLISHED)

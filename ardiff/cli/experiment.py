@@ -35,6 +35,13 @@ def init(
             help="In place of a preset, what one of the paper's results needs: table-6, figure-2, …",
         ),
     ] = None,
+    models: Annotated[
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Only these models of the preset, and those that they need. See `ardiff join`.",
+        ),
+    ] = None,
     train: Annotated[list[Path] | None, Option(metavar="F", help=f"Your training data. {_FILES}")] = None,
     valid: Annotated[
         list[Path] | None, Option(metavar="F", help="Validation data; split off --train by default.")
@@ -68,7 +75,7 @@ def init(
     """Make an experiment folder. `dvc repro` and `mlflow ui` then work in it. Nothing is overwritten."""
     from ardiff.corpus.settings import CorpusSettings
     from ardiff.corpus.survey import survey
-    from ardiff.experiment import presets, scaffold
+    from ardiff.experiment import pieces, presets, scaffold
 
     if context.args:
         raise UserError(f"'{context.args[0]}' needs an option before it, as in --train a.de --train a.en.")
@@ -89,6 +96,10 @@ def init(
         if only
         else presets.read_preset(preset or (presets.OWN_DATA if train else "demo"))
     )
+    if models is not None:
+        if proposes:
+            raise UserError("--models chooses among a preset's models. Give --preset too.")
+        pieces.keep_models(params, pieces.models_needed(params, [name.strip() for name in models.split(",")]))
     places = scaffold.place_inputs(directory, splits)
     inputs = {place: path for files in places.values() for place, path in files.items()}
     scaffold.refuse_to_overwrite(directory, inputs)

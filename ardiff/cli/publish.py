@@ -21,6 +21,19 @@ def publish(directory: Annotated[Path, Argument(metavar="DIR", help="The folder 
         print(f"wrote {directory}, with {publishing.publish(directory):,} runs")
 
 
+def join(
+    directory: Annotated[Path, Argument(metavar="DIR", help="The folder to make.")],
+    reports: Annotated[list[Path], Argument(metavar="REPORT...", help="Published reports on the same data.")],
+) -> None:
+    """Draw one published report from several, with paired tests across them. It trains and decodes nothing.
+
+    If two reports have a model of the same name, the later one's is taken.
+    """
+    from ardiff.experiment import joining
+
+    print(f"wrote {directory}, with {len(joining.join(directory, reports).models):,} models")
+
+
 def load_runs(directories: Reports) -> None:
     """Add published runs to the store that `mlflow ui` opens here. Loading twice adds nothing."""
     from ardiff.experiment import run_export

@@ -1,7 +1,6 @@
 """The params.yaml that `ardiff init` writes: a preset, perhaps fitted to a user's data or cut short."""
 
 import io
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,24 @@ from ruamel.yaml.comments import CommentedMap
 
 from ardiff.core.errors import UserError, suggest
 from ardiff.corpus.survey import Survey
+from ardiff.experiment.pieces import keep_models, models_needed
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the pipeline inside the package; a checkout has it at its root.
 PIPELINE = PACKAGE / "_pipeline" if (PACKAGE / "_pipeline").is_dir() else PACKAGE.parent
 OWN_DATA = "own-data"
-# Each result of the paper: its preset, its kind of experiment, and its data set if the preset has more.
-_RESULTS = {
-    "table-2": ("xsum", "main", None),
-    "table-3": ("cnndm", "main", None),
-    "table-4": ("iwslt14", "main", "iwslt14-de-en"),
-    "table-5": ("iwslt14", "main", None),
-    "table-6": ("commongen", "main", None),
-    "table-7": ("xsum", "steps", None),
-    "table-8": ("xsum", "diversity", None),
-    "table-9": ("iwslt14", "anchors", None),
-    "figure-2": ("xsum", "samplers", None),
-    "figure-4": ("iwslt14", "candidates", None),
+# Each result of the paper: its preset, its kind of experiment, and the models of those that it does not need.
+_RESULTS: dict[str, tuple[str, str, list[str]]] = {
+    "table-2": ("xsum", "main", []),
+    "table-3": ("cnndm", "main", []),
+    "table-4": ("iwslt14", "main", ["*-en-de", "diffusion-lm", "dinoiser"]),
+    "table-5": ("iwslt14", "main", ["cnat", "seqdiffuseq"]),
+    "table-6": ("commongen", "main", []),
+    "table-7": ("xsum", "steps", []),
+    "table-8": ("xsum", "diversity", []),
+    "table-9": ("iwslt14", "anchors", []),
+    "figure-2": ("xsum", "samplers", []),
+    "figure-4": ("iwslt14", "candidates", []),
 }
 
 
@@ -42,11 +42,15 @@ def inline(**values: Any) -> CommentedMap:
     return mapping
 
 
+def read_with_comments(path: Path) -> Any:
+    return _yaml().load(path)
+
+
 def read_preset(name: str) -> Any:
     files = {"demo": PIPELINE / "params.yaml"} | {p.stem: p for p in sorted(PACKAGE.glob("presets/*.yaml"))}
     if name not in files:
         raise UserError(f"there is no preset '{name}'. {suggest(name, files)}")
-    params = _yaml().load(files[name])
+    params = read_with_comments(files[name])
     for part in params.pop("include", []):
         _include(params, read_preset(part), f"{part}-")
     return params
@@ -56,21 +60,13 @@ def read_one_result(name: str) -> Any:
     """A paper preset, cut down to the models and experiments that one table or figure needs."""
     if name not in _RESULTS:
         raise UserError(f"--only: there is no '{name}'. {suggest(name, _RESULTS)}")
-    preset, kind, dataset = _RESULTS[name]
+    preset, kind, needless = _RESULTS[name]
     params = read_preset(preset)
     params["preset"], experiments = name, params["experiments"]
-    models = [model for model, entry in params["models"].items() if dataset in (None, entry["dataset"])]
-    patterns = [
-        pattern for each in experiments.values() if each["kind"] == kind for pattern in each["models"]
-    ]
-    kept = {
-        "experiments": [key for key, each in experiments.items() if each["kind"] == kind],
-        "models": [model for model in models if any(fnmatchcase(model, pattern) for pattern in patterns)],
-    }
-    kept["datasets"] = [params["models"][model]["dataset"] for model in kept["models"]]
-    for section, keys in kept.items():
-        for key in [key for key in params[section] if key not in keys]:
-            del params[section][key]
+    for key in [key for key, each in experiments.items() if each["kind"] != kind]:
+        del experiments[key]
+    needed = models_needed(params, [pattern for each in experiments.values() for pattern in each["models"]])
+    keep_models(params, needed - models_needed(params, needless))
     return params
 
 

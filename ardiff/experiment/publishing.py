@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ardiff.core.errors import UserError
@@ -16,6 +18,7 @@ from ardiff.metrics.results import Results
 from ardiff.reporting.document import MLFLOW_UI
 from ardiff.tracking.tracker import Tracker
 
+SCORES_COPY = "scores"  # within a published report; `ardiff join` draws a new report from it
 _LOCK = Path("dvc.lock")
 _RUN_ADDRESS = re.compile(re.escape(MLFLOW_UI) + r"/#/experiments/[^/]*/runs/[\w-]+")
 
@@ -44,23 +47,44 @@ def link_runs(folder: Path) -> None:
         write_text(page, _RUN_ADDRESS.sub(run_export.FILE, page.read_text("utf-8")))
 
 
+def make_readable(folder: Path, export: run_export.RunExport) -> None:
+    """Fit a report to readers who have neither the experiment's folder nor its MLflow."""
+    _link_figures(folder)
+    link_runs(folder)
+    write_text(folder / run_export.FILE, export.model_dump_json() + "\n")
+
+
+def _refuse_to_overwrite(destination: Path) -> None:
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise UserError(f"{destination} is in the way, and ardiff overwrites nothing. Remove it first.")
+
+
+@contextmanager
+def new_folder(destination: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `destination` only if the block succeeds."""
+    _refuse_to_overwrite(destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
+        (folder := Path(scratch, "report")).mkdir()
+        yield folder
+        folder.replace(destination)
+
+
 def publish(destination: Path) -> int:
     """Write the folder whole or not at all, and count its runs."""
-    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
-        raise UserError(f"{destination} is in the way, and publish overwrites nothing. Remove it first.")
+    _refuse_to_overwrite(destination)
     _refuse_stale_results()
     results = Results.read(SCORES)
     export = run_export.export_runs(Tracker(home(), results.preset), results)
     report = Path("reports", results.preset)
     if destination.resolve().is_relative_to(report.resolve()):
         raise UserError(f"{destination} lies in {report}, which `dvc repro` deletes. Name another folder.")
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
-        folder = shutil.copytree(report, Path(scratch, "report"))
-        _link_figures(folder)
-        link_runs(folder)
+    with new_folder(destination) as folder:
+        shutil.copytree(report, folder, dirs_exist_ok=True)
+        (folder / SCORES_COPY).mkdir()
         for file in (PARAMS, _LOCK):
             shutil.copyfile(file, folder / file.name)
-        write_text(folder / run_export.FILE, export.model_dump_json() + "\n")
-        folder.replace(destination)
+        for name in ("results.json", "statistics.npz"):
+            shutil.copyfile(SCORES / name, folder / SCORES_COPY / name)
+        make_readable(folder, export)
     return len(export.runs)

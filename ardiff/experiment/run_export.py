@@ -38,11 +38,14 @@ class RunExport(Settings):
         return cls.parse(read_versioned(path, FORMAT), path)
 
 
-def export_runs(tracker: Tracker, results: Results) -> RunExport:
-    """The runs that a report cites."""
+def cited_runs(results: Results) -> list[str]:
     cited = [*(model.run_id for model in results.models.values()), *(row.run_id for row in results.results)]
     cited += [row.run_id for row in results.baselines if row.run_id]
-    return RunExport(preset=results.preset, runs=[_exported(tracker, id) for id in dict.fromkeys(cited)])
+    return list(dict.fromkeys(cited))
+
+
+def export_runs(tracker: Tracker, results: Results) -> RunExport:
+    return RunExport(preset=results.preset, runs=[_exported(tracker, id) for id in cited_runs(results)])
 
 
 def _exported(tracker: Tracker, run_id: str) -> ExportedRun:

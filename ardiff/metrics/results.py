@@ -166,6 +166,11 @@ class Results(Settings):
     trajectories: list[Trajectory]
     baselines: list[Baseline] = []
 
+    def statistics(self) -> list[str]:
+        """The keys of its arrays in statistics.npz."""
+        rows: list[Result | Baseline] = [*self.results, *self.baselines]
+        return sorted({score.statistics for row in rows for score in row.scores if score.statistics})
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / "results.json"

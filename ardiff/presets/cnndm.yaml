@@ -1,5 +1,5 @@
 # CNN/DailyMail as in the paper's Table 1 and Section 4.2: about 20 hours a model on eight V100s.
-# The paper gives no settings for the Transformer and CMLM, and ours have not been tuned at this scale.
+# The paper gives no settings for the other systems. Ours take the same, with clipping, and have not been tuned at this scale.
 preset: cnndm
 
 runtime: {device: auto, processes: 1, preview: true}
@@ -26,8 +26,13 @@ models:
   genie: {dataset: cnndm, family: genie}
   transformer: {dataset: cnndm, family: transformer, training: {clip_norm: 1.0}}
   cmlm: {dataset: cnndm, family: cmlm, training: {clip_norm: 1.0}}
+  lstm:
+    dataset: cnndm
+    family: lstm
+    training: {clip_norm: 1.0}
+    decoding: {no_repeat_ngram: 3, length_penalty: 1.2, min_length: 45, max_length: 110}
 
 experiments:
   main: {kind: main, models: [ardiff], steps: [20], k: [50, 500]}
   genie: {kind: main, models: [genie], steps: [20], k: [50]}
-  baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
+  baselines: {kind: main, models: [transformer, cmlm, lstm], steps: [10], k: [5]}

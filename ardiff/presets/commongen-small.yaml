@@ -32,18 +32,30 @@ datasets:
 
 models:
   ardiff: {dataset: commongen, family: ardiff, anchor: 2, decoding: {precision: fastest}}
+  genie: {dataset: commongen, family: genie, decoding: {precision: fastest}}
   transformer:
     dataset: commongen
     family: transformer
     network: {dropout: 0.2}
     training: {steps: 11000, learning_rate: 3.0e-3, weight_decay: 0.1, validation: {every: 1000}}
+  brnn-copynet: {dataset: commongen, family: brnn-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+  trans-copynet: {dataset: commongen, family: trans-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+  meanpooling-copynet: {dataset: commongen, family: meanpooling-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+  levt: {dataset: commongen, family: levt, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+
+students:
+  ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 6000}}
+  cmlm: {dataset: commongen, family: cmlm, teacher: transformer, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
 
 experiments:
-  main: {kind: main, models: [ardiff], steps: [20], k: [1, 10, 50]}
-  beam: {kind: main, models: [transformer], k: [1, 5]}
-  few-steps: {kind: steps, models: [ardiff], steps: [2, 3, 20], k: [10]}
-  samplers: {kind: samplers, models: [ardiff], samplers: [skip, ddim], steps: [2, 3, 20], k: [1]}
+  main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10, 50]}
+  beam: {kind: main, models: [transformer, "*-copynet"], k: [1, 5]}
+  plus: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 10]}
+  cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
+  levt: {kind: main, models: [levt], samplers: [edit, constrained], steps: [16]}
+  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10]}
+  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1]}
   candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 10, 50]}
-  diversity: {kind: diversity, models: [ardiff], steps: [20], k: [10]}
+  diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10]}
   temperatures: {kind: diversity, models: [transformer], samplers: [top-k], k: [10], decoding: {temperature: [0.5, 1.0]}}
   trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}

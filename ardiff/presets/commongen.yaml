@@ -1,6 +1,6 @@
 # CommonGen as in the paper's Table 1 and Section 4.2: about 2 hours a model on eight V100s.
 # The test split is CommonGen's dev set; validation uses concept sets held out of train.
-# The paper gives no settings for the Transformer and CMLM, and ours have not been tuned at this scale.
+# The paper gives no settings for the other systems. Ours take the same, with clipping, and have not been tuned at this scale.
 preset: commongen
 
 runtime: {device: auto, processes: 1, preview: true}
@@ -26,7 +26,13 @@ models:
   genie: {dataset: commongen, family: genie}
   transformer: {dataset: commongen, family: transformer, training: {clip_norm: 1.0}}
   cmlm: {dataset: commongen, family: cmlm, training: {clip_norm: 1.0}}
+  brnn-copynet: {dataset: commongen, family: brnn-copynet, training: {clip_norm: 1.0}}
+  trans-copynet: {dataset: commongen, family: trans-copynet, training: {clip_norm: 1.0}}
+  meanpooling-copynet: {dataset: commongen, family: meanpooling-copynet, training: {clip_norm: 1.0}}
+  levt: {dataset: commongen, family: levt, training: {clip_norm: 1.0}}
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [50]}
   baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
+  copynets: {kind: main, models: ["*-copynet"], k: [20]}
+  levt: {kind: main, models: [levt], samplers: [edit, constrained], steps: [16]}

@@ -1,5 +1,5 @@
 # IWSLT14 in both directions, as in the paper's Table 1 and Section 4.2: about 5 hours a model on eight V100s.
-# The paper gives no settings for the Transformer and CMLM, and ours have not been tuned at this scale.
+# The paper gives no settings for the other systems. Ours take the same, with clipping, and have not been tuned at this scale.
 preset: iwslt14
 
 runtime: {device: auto, processes: 1, preview: true}
@@ -39,16 +39,25 @@ models:
   genie: {dataset: iwslt14-de-en, family: genie}
   transformer: {dataset: iwslt14-de-en, family: transformer, training: {clip_norm: 1.0}}
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {clip_norm: 1.0}}
+  cnat: {dataset: iwslt14-de-en, family: cnat, training: {clip_norm: 1.0}}
+  seqdiffuseq: {dataset: iwslt14-de-en, family: seqdiffuseq, training: {clip_norm: 1.0}}
+  diffusion-lm: {dataset: iwslt14-de-en, family: diffusion-lm, training: {clip_norm: 1.0}}
+  dinoiser: {dataset: iwslt14-de-en, family: dinoiser, training: {clip_norm: 1.0}, network: {embedding_size: 16}}
   anchor-1: {dataset: iwslt14-de-en, family: ardiff, anchor: 1}
   anchor-3: {dataset: iwslt14-de-en, family: ardiff, anchor: 3}
   ardiff-en-de: {dataset: iwslt14-en-de, family: ardiff, anchor: 2}
   genie-en-de: {dataset: iwslt14-en-de, family: genie}
   transformer-en-de: {dataset: iwslt14-en-de, family: transformer, training: {clip_norm: 1.0}}
   cmlm-en-de: {dataset: iwslt14-en-de, family: cmlm, training: {clip_norm: 1.0}}
+  diffusion-lm-en-de: {dataset: iwslt14-en-de, family: diffusion-lm, training: {clip_norm: 1.0}}
+  dinoiser-en-de: {dataset: iwslt14-en-de, family: dinoiser, training: {clip_norm: 1.0}, network: {embedding_size: 16}}
 
 experiments:
   main: {kind: main, models: [ardiff*], steps: [20], k: [1, 50, 500]}
   genie: {kind: main, models: [genie*], steps: [20], k: [50]}
   baselines: {kind: main, models: [transformer*, cmlm*], steps: [10], k: [5]}
+  cnat: {kind: main, models: [cnat]}
+  seqdiffuseq: {kind: main, models: [seqdiffuseq], steps: [all]}
+  other-diffusion: {kind: main, models: [diffusion-lm*, dinoiser*], steps: [20], k: [50]}
   anchors: {kind: anchors, models: [ardiff, anchor-*], steps: [20], k: [50]}
   candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50, 100, 200, 500, 1000]}

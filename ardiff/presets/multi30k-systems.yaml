@@ -2,7 +2,7 @@
 # Only ardiff-plus has a teacher. The learning rates are starting points: check each on the validation split.
 preset: multi30k-systems
 
-runtime: {device: auto, processes: 1, checkpoint_seconds: 60, preview: true}
+runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
 
 datasets:
   multi30k:
@@ -24,12 +24,12 @@ datasets:
 
 models:
   # From left to right
-  transformer: {dataset: multi30k, family: transformer, network: {dropout: 0.1}, training: {steps: 3250, learning_rate: 5.0e-3}}
+  transformer: {dataset: multi30k, family: transformer, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 5.0e-3}}
   lstm: {dataset: multi30k, family: lstm, network: {dropout: 0.1}, training: {steps: 4000}}
   brnn-copynet: {dataset: multi30k, family: brnn-copynet, network: {dropout: 0.1}, training: {steps: 2800}}
   trans-copynet: {dataset: multi30k, family: trans-copynet, network: {dropout: 0.1}, training: {steps: 2900}}
   meanpooling-copynet: {dataset: multi30k, family: meanpooling-copynet, network: {dropout: 0.1}, training: {steps: 4400}}
-  block-diffusion: {dataset: multi30k, family: block-diffusion, network: {dropout: 0.1}, training: {steps: 1800, learning_rate: 5.0e-3}}
+  block-diffusion: {dataset: multi30k, family: block-diffusion, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 5.0e-3}}
   # Diffusion
   ardiff: {dataset: multi30k, family: ardiff, training: {learning_rate: 3.0e-3, weight_decay: 0.0}}
   genie: {dataset: multi30k, family: genie, training: {learning_rate: 3.0e-3, weight_decay: 0.0}}
@@ -52,7 +52,8 @@ students:
 experiments:
   search: {kind: main, models: [transformer, lstm, "*-copynet"], k: [1, 5]}
   diffusion: {kind: main, models: [ardiff, genie, diffusion-lm, seqdiffuseq, dinoiser, cdcd], steps: [20], k: [1, 10]}
-  few-passes: {kind: main, models: [block-diffusion, da-transformer, nat, cnat, ardiff-plus], steps: [2]}
+  drafts: {kind: main, models: [block-diffusion], samplers: [checked-drafts, unchecked-drafts, greedy]}
+  few-passes: {kind: main, models: [da-transformer, nat, cnat, ardiff-plus], steps: [2]}
   refining: {kind: main, models: [inat, inst, levt], steps: [10]}
   masked: {kind: main, models: [cmlm], samplers: [mask-predict, mdlm, rdm], steps: [10], k: [5]}
   slots: {kind: tuning, models: [inst, levt], steps: [10], decoding: {empty_penalty: [0, 1, 2]}, split: valid}

@@ -1,5 +1,5 @@
 # XSum as in the paper's Table 1 and Section 4.2: about 20 hours a model on eight V100s.
-# The paper gives no settings for the Transformer and CMLM, and ours have not been tuned at this scale.
+# The paper gives no settings for the other systems. Ours take the same, with clipping, and have not been tuned at this scale.
 preset: xsum
 
 runtime: {device: auto, processes: 1, preview: true}
@@ -26,11 +26,19 @@ models:
   genie: {dataset: xsum, family: genie}
   transformer: {dataset: xsum, family: transformer, training: {clip_norm: 1.0}}
   cmlm: {dataset: xsum, family: cmlm, training: {clip_norm: 1.0}}
+  nat: {dataset: xsum, family: nat, training: {clip_norm: 1.0}}
+  inat: {dataset: xsum, family: inat, training: {clip_norm: 1.0}}
+  inst: {dataset: xsum, family: inst, training: {clip_norm: 1.0}}
+  levt: {dataset: xsum, family: levt, training: {clip_norm: 1.0}}
+  lstm: {dataset: xsum, family: lstm, training: {clip_norm: 1.0}, decoding: {no_repeat_ngram: 3}}
 
 experiments:
   main: {kind: main, models: [ardiff], steps: [20], k: [50, 500]}
   genie: {kind: main, models: [genie], steps: [20], k: [50]}
   baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
+  one-round: {kind: main, models: [nat, inat, cmlm, levt], steps: [1]}
+  ten-rounds: {kind: main, models: [inat, inst, levt], steps: [10]}
+  lstm: {kind: main, models: [lstm], k: [4]}
   few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10]}
   all-steps: {kind: steps, models: [ardiff, genie], steps: [all], k: [10], sources: 1000}
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 5, 10, 20, 30, 40, 50], k: [5]}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ardiff.core.errors import UserError
 from ardiff.core.files import write_bytes
-from ardiff.metrics.results import Baseline, Result, Results
+from ardiff.metrics.results import Results
 from ardiff.reporting import curves, detail_tables, score_tables, trade_offs
 from ardiff.reporting.cautions import cautions
 from ardiff.reporting.claims import judge
@@ -34,7 +34,7 @@ from ardiff.reporting.verdicts import Finding, untested_table, verdict_table
 def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path) -> None:
     """Write the pages, results.csv, tables/, figures/ and outputs/. The same scores give the same bytes."""
     run = Results.read(scores_folder)
-    statistics = _read_statistics(scores_folder / "statistics.npz", run)
+    statistics = read_statistics(scores_folder, run)
     outputs = packed_outputs(run, outputs_folder)
     studies: list[Study] = []
     openings, comparisons, details = [], [], []
@@ -58,12 +58,11 @@ def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path)
         )
 
 
-def _read_statistics(path: Path, run: Results) -> dict[str, NDArray[np.float64]]:
-    rows: list[Result | Baseline] = [*run.results, *run.baselines]
-    keys = {score.statistics for row in rows for score in row.scores if score.statistics}
+def read_statistics(scores_folder: Path, run: Results) -> dict[str, NDArray[np.float64]]:
+    path = scores_folder / "statistics.npz"
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            return {key: archive[key] for key in keys}
+            return {key: archive[key] for key in run.statistics()}
     except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{path} is missing, damaged or from another run ({error}). Run the score stage again."

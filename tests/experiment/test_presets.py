@@ -5,10 +5,11 @@ from ruamel.yaml import YAML
 
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
-from ardiff.experiment.presets import cut_to_smoke, read_one_result, read_preset, to_text
+from ardiff.experiment.presets import cut_to_smoke, read_one_result, read_preset, to_plain, to_text
 from ardiff.metrics.results import Kind
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.blueprints import build_model
+from ardiff.reporting.paper import all_quotes
 
 PAPER = ["xsum", "cnndm", "iwslt14", "commongen"]
 
@@ -51,7 +52,7 @@ def test_the_iwslt14_network_has_the_releases_size():
 @pytest.mark.parametrize(
     ("result", "models", "kind"),
     [
-        ("table-4", "ardiff genie transformer cmlm", "main"),
+        ("table-4", "ardiff genie transformer cmlm cnat seqdiffuseq", "main"),
         ("table-7", "ardiff genie", "steps"),
         ("table-9", "ardiff anchor-1 anchor-3", "anchors"),
         ("figure-4", "ardiff", "candidates"),
@@ -61,6 +62,23 @@ def test_one_result_of_the_paper_trains_only_what_it_needs(result, models, kind)
     params = Plan(Params.parse(YAML(typ="safe").load(to_text(read_one_result(result))), result)).params
     assert list(params.models) == models.split() and len(params.datasets) == 1
     assert {entry.kind for entry in params.experiments.values()} == {kind}
+
+
+@pytest.mark.parametrize("table", range(2, 7))
+def test_a_tables_preset_has_every_system_of_that_table(table):
+    plan = Plan(Params.parse(to_plain(read_one_result(f"table-{table}")), "params.yaml"))
+    ours = {
+        (
+            plan.params.datasets[plan.training[model].dataset].corpus.name,
+            "ConstLeven"
+            if pool.request.sampler.name == "constrained"
+            else plan.blueprints[model].family.label,
+        )
+        for model, pools in plan.pools.items()
+        for pool in pools.values()
+    }
+    quoted = {(q.corpus, q.system.partition(" (")[0]) for q in all_quotes() if q.table == table}
+    assert quoted and quoted <= ours
 
 
 def test_paper_is_the_other_four():

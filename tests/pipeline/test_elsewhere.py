@@ -57,15 +57,10 @@ def test_a_wheel_without_git_repeats_the_checkouts_scores(built, corpus, shrink,
     ],
 )
 def test_a_paper_preset_runs_end_to_end_at_full_size(data_dir, tmp_path, preset, tokens, metric):
-    Folder(tmp_path).run("ardiff", "init", "smoke", "--preset", preset, "--smoke")
+    chosen = "ardiff,genie,transformer,cmlm" if preset == "xsum" else "ardiff*"
+    Folder(tmp_path).run("ardiff", "init", "smoke", "--preset", preset, "--smoke", "--models", chosen)
     folder = Folder(tmp_path / "smoke")
     folder.environment["ARDIFF_DATA_DIR"] = str(data_dir)
-    if preset != "xsum":  # which tries every family
-        with folder.params() as params:
-            params["models"] = {
-                name: entry for name, entry in params["models"].items() if name.startswith("ardiff")
-            }
-            params["experiments"] = {"main": {**params["experiments"]["main"], "models": ["ardiff*"]}}
     folder.repro()
     models = json.loads((folder / "out/scores/results.json").read_text())["models"]
     assert {model["vocab_size"] for model in models.values()} == {tokens}

@@ -1,0 +1,86 @@
+"""Settings for an experiment that is run in pieces: cutting them down to some models, and joining them."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from itertools import count
+from typing import Any
+
+from ardiff.core.errors import UserError, suggest
+from ardiff.core.parts import Choice, find
+
+_MODEL_SECTIONS = ("models", "students")
+
+
+def _entries(params: Any) -> dict[str, Any]:
+    return {name: entry for section in _MODEL_SECTIONS for name, entry in params.get(section, {}).items()}
+
+
+def _matching(patterns: Iterable[str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def _tested(params: Any, experiment: Any) -> list[str]:
+    """Repeats follow their original into an experiment, so no pattern matches them."""
+    entries = _entries(params)
+    return _matching(experiment["models"], (name for name in entries if not entries[name].get("repeats")))
+
+
+def models_needed(params: Any, patterns: Collection[str]) -> set[str]:
+    """Those that match, with their teachers, the models that they repeat, and their rerankers."""
+    entries, needed = _entries(params), set[str]()
+    for pattern in patterns:
+        if not _matching([pattern], entries):
+            raise UserError(f"--models: no model matches '{pattern}'. {suggest(pattern, entries)}")
+    waiting = _matching(patterns, entries)
+    while waiting:
+        needed.add(name := waiting.pop())
+        others = [entries[name].get("teacher"), entries[name].get("repeats")]
+        others += [
+            each.get("reranker") for each in params["experiments"].values() if name in _tested(params, each)
+        ]
+        waiting += [other for other in others if other and other not in needed]
+    return needed
+
+
+def keep_models(params: Any, kept: Collection[str]) -> None:
+    """Remove the other models, and whatever only they used."""
+    entries = _entries(params)
+    for key, experiment in list(params["experiments"].items()):
+        tested = _tested(params, experiment)
+        if not (left := [name for name in tested if name in kept]):
+            del params["experiments"][key]
+        elif left != tested:
+            experiment["models"][:] = left
+            if samplers := experiment.get("samplers"):
+                families = [entries[name].get("family", "ardiff") for name in left]
+                samplers[:] = [each for each in samplers if any(_suits(each, family) for family in families)]
+    datasets = {entries[name]["dataset"] for name in kept}
+    for section, keys in {"models": kept, "students": kept, "datasets": datasets}.items():
+        for key in [key for key in params.get(section, {}) if key not in keys]:
+            del params[section][key]
+    if not params.get("students"):
+        params.pop("students", None)
+
+
+def _suits(sampler: Any, family: Any) -> bool:
+    from ardiff.models.model import Model  # torch is slow to import, and a whole preset needs none
+    from ardiff.models.sampler import Sampler
+
+    needs = find(Sampler, Choice.model_validate(sampler).name).needs
+    return issubclass(find(Model, Choice.model_validate(family).name), needs)
+
+
+def add_piece(params: Any, piece: Any) -> None:
+    """Add the entries of a piece whose models have other names. The experiments keep their own models."""
+    for each in (params, piece):
+        for experiment in each["experiments"].values():
+            experiment["models"][:] = _tested(each, experiment)
+    for section in ("datasets", *_MODEL_SECTIONS):
+        for name, entry in piece.get(section, {}).items():
+            params.setdefault(section, {}).setdefault(name, entry)
+    for name, experiment in piece["experiments"].items():
+        for key in (f"{name}-{number}" if number > 1 else name for number in count(1)):
+            found = params["experiments"].setdefault(key, experiment)
+            if {**found, "models": None} == {**experiment, "models": None}:
+                found["models"] += [model for model in experiment["models"] if model not in found["models"]]
+                break
