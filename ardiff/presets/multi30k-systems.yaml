@@ -25,7 +25,7 @@ datasets:
 models:
   # From left to right
   transformer: {dataset: multi30k, family: transformer, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 5.0e-3}}
-  lstm: {dataset: multi30k, family: lstm, network: {dropout: 0.1}, training: {steps: 4000}}
+  lstm: {dataset: multi30k, family: lstm, network: {dropout: 0.1}, training: {steps: 5900, learning_rate: 8.0e-3}}
   brnn-copynet: {dataset: multi30k, family: brnn-copynet, network: {dropout: 0.1}, training: {steps: 2800}}
   trans-copynet: {dataset: multi30k, family: trans-copynet, network: {dropout: 0.1}, training: {steps: 2900}}
   meanpooling-copynet: {dataset: multi30k, family: meanpooling-copynet, network: {dropout: 0.1}, training: {steps: 4400}}
@@ -39,12 +39,12 @@ models:
   cdcd: {dataset: multi30k, family: cdcd, training: {steps: 2100, weight_decay: 0.0}}
   # Parallel and editing
   da-transformer: {dataset: multi30k, family: da-transformer, training: {steps: 1600}, decoding: {path_search: viterbi}}
-  nat: {dataset: multi30k, family: nat, training: {steps: 2600}}
-  cnat: {dataset: multi30k, family: cnat, training: {steps: 1500}}
-  inat: {dataset: multi30k, family: inat, training: {steps: 1200}}
+  nat: {dataset: multi30k, family: nat, training: {steps: 3500, learning_rate: 8.0e-3}}
+  cnat: {dataset: multi30k, family: cnat, training: {steps: 2100, learning_rate: 8.0e-3}}
+  inat: {dataset: multi30k, family: inat, training: {steps: 1400, learning_rate: 8.0e-3}}
   cmlm: {dataset: multi30k, family: cmlm, training: {steps: 2900}}
-  inst: {dataset: multi30k, family: inst, training: {steps: 3200}}
-  levt: {dataset: multi30k, family: levt, training: {steps: 2000}}
+  inst: {dataset: multi30k, family: inst, training: {steps: 3950, learning_rate: 8.0e-3}}
+  levt: {dataset: multi30k, family: levt, training: {steps: 2300, learning_rate: 8.0e-3}}
 
 students:
   ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 1800, learning_rate: 3.0e-3, weight_decay: 0.0}}
@@ -54,6 +54,7 @@ experiments:
   diffusion: {kind: main, models: [ardiff, genie, diffusion-lm, seqdiffuseq, dinoiser, cdcd], steps: [20], k: [1, 10]}
   drafts: {kind: main, models: [block-diffusion], samplers: [checked-drafts, unchecked-drafts, greedy]}
   few-passes: {kind: main, models: [da-transformer, nat, cnat, ardiff-plus], steps: [2]}
+  lengths: {kind: main, models: [cnat, inat], steps: [10], k: [5]}
   refining: {kind: main, models: [inat, inst, levt], steps: [10]}
   masked: {kind: main, models: [cmlm], samplers: [mask-predict, mdlm, rdm], steps: [10], k: [5]}
   slots: {kind: tuning, models: [inst, levt], steps: [10], decoding: {empty_penalty: [0, 1, 2]}, split: valid}
