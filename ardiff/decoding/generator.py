@@ -1,6 +1,7 @@
 """A trained model, ready to use: what `ardiff.load` returns."""
 
 import copy
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
 from itertools import chain
@@ -29,6 +30,7 @@ from ardiff.nn.devices import pick_device, pick_precision
 
 # `generate` takes these for every model, and a family that has no use for them ignores them.
 _ALWAYS_TAKEN = {"noise_temperature", "blank_penalty"}
+_NO_BREAK_SPACES = str.maketrans("\u00a0\u202f", "  ")
 _FIRST_RELEASES_STEPS = 20
 Fixed = str | Sequence[str] | None  # one text for all sources, or one for each
 
@@ -170,6 +172,7 @@ class Generator:
                 raise UserError(
                     f"source {number} must be text of at most {MAX_LINE_CHARACTERS:,} characters."
                 )
+        self._warn_of_strange_forms(sources)
         maker = self._maker(request)
         if not templates or not any(template.fixed for template in templates):
             return self._stream(maker, sources, k)
@@ -179,6 +182,19 @@ class Generator:
             return steering(maker.model, request, [templates[first + index] for index in batch])
 
         return self._stream(maker, sources, k, steer)
+
+    def _warn_of_strange_forms(self, sources: Sequence[str]) -> None:
+        """Tokens keep such differences. The form that takes fewer is the one that the model has learned."""
+        for number, source in enumerate(sources, 1):
+            plain = unicodedata.normalize("NFC", source).translate(_NO_BREAK_SPACES)
+            if plain != source:
+                given, usual = self._tokenizer.split([source, plain])
+                if len(given) > len(usual):
+                    warn(
+                        f"source {number} has a no-break space or an accent apart from its letter, which "
+                        "is strange to this model. Use plain spaces and Unicode's composed form (NFC)."
+                    )
+                    return
 
     def _maker(self, request: Request) -> CandidateMaker:
         maker, device = self._last_maker, self._model.device
