@@ -25,7 +25,7 @@ datasets:
 models:
   # From left to right
   transformer: {dataset: multi30k, family: transformer, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 5.0e-3}}
-  lstm: {dataset: multi30k, family: lstm, network: {dropout: 0.1}, training: {steps: 5900, learning_rate: 8.0e-3}}
+  lstm: {dataset: multi30k, family: lstm, network: {dropout: 0.1}, training: {steps: 6100, learning_rate: 2.0e-2}}
   brnn-copynet: {dataset: multi30k, family: brnn-copynet, network: {dropout: 0.1}, training: {steps: 2800}}
   trans-copynet: {dataset: multi30k, family: trans-copynet, network: {dropout: 0.1}, training: {steps: 2900}}
   meanpooling-copynet: {dataset: multi30k, family: meanpooling-copynet, network: {dropout: 0.1}, training: {steps: 4400}}
@@ -33,10 +33,10 @@ models:
   # Diffusion
   ardiff: {dataset: multi30k, family: ardiff, training: {learning_rate: 3.0e-3, weight_decay: 0.0}}
   genie: {dataset: multi30k, family: genie, training: {learning_rate: 3.0e-3, weight_decay: 0.0}}
-  diffusion-lm: {dataset: multi30k, family: diffusion-lm, training: {steps: 3400, learning_rate: 3.0e-3, weight_decay: 0.0}}
-  seqdiffuseq: {dataset: multi30k, family: seqdiffuseq, training: {steps: 1900, learning_rate: 3.0e-3, weight_decay: 0.0}}
-  dinoiser: {dataset: multi30k, family: dinoiser, network: {embedding_size: 16}, training: {steps: 2400, weight_decay: 0.0}}
-  cdcd: {dataset: multi30k, family: cdcd, training: {steps: 2100, weight_decay: 0.0}}
+  diffusion-lm: {dataset: multi30k, family: diffusion-lm, training: {steps: 4150, learning_rate: 8.0e-3, weight_decay: 0.0}}
+  seqdiffuseq: {dataset: multi30k, family: seqdiffuseq, training: {steps: 2900, learning_rate: 8.0e-3, weight_decay: 0.0}}
+  dinoiser: {dataset: multi30k, family: dinoiser, network: {embedding_size: 16}, training: {steps: 2950, learning_rate: 8.0e-3, weight_decay: 0.0}}
+  cdcd: {dataset: multi30k, family: cdcd, training: {steps: 2550, learning_rate: 8.0e-3, weight_decay: 0.0}}
   # Parallel and editing
   da-transformer: {dataset: multi30k, family: da-transformer, training: {steps: 1600}, decoding: {path_search: viterbi}}
   nat: {dataset: multi30k, family: nat, training: {steps: 3500, learning_rate: 8.0e-3}}
@@ -58,5 +58,6 @@ experiments:
   refining: {kind: main, models: [inat, inst, levt], steps: [10]}
   masked: {kind: main, models: [cmlm], samplers: [mask-predict, mdlm, rdm], steps: [10], k: [5]}
   slots: {kind: tuning, models: [inst, levt], steps: [10], decoding: {empty_penalty: [0, 1, 2]}, split: valid}
+  rounding: {kind: tuning, models: [diffusion-lm, seqdiffuseq], samplers: [skip, ancestral], split: valid, sources: 300}
   temperatures: {kind: diversity, models: [transformer], samplers: [nucleus], k: [10], decoding: {temperature: [0.5, 0.8, 1.0]}, sources: 200}
-  diversity: {kind: diversity, models: [ardiff, genie, dinoiser, cdcd], steps: [20], k: [10], sources: 200}
+  diversity: {kind: diversity, models: [ardiff, genie, diffusion-lm, seqdiffuseq, dinoiser, cdcd], steps: [20], k: [10]}
