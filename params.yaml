@@ -33,14 +33,12 @@ models:
   genie: {dataset: synthetic, family: genie}
   transformer: {dataset: synthetic, family: transformer}
   cmlm: {dataset: synthetic, family: cmlm, training: {learning_rate: 1.2e-2}}
+  # An update takes two passes, so it gets fewer. On real text it should have a teacher.
+  ardiff-plus: {dataset: synthetic, family: ardiff-plus, training: {steps: 500}}
   # A shorter budget, so these are compared only with each other.
   anchor-1: {dataset: synthetic, family: ardiff, anchor: 1, training: {steps: 300}}
   anchor-2: {dataset: synthetic, family: ardiff, anchor: 2, training: {steps: 300}}
   anchor-3: {dataset: synthetic, family: ardiff, anchor: 3, training: {steps: 300}}
-
-students:
-  # An update takes two passes, so it gets fewer.
-  ardiff-plus: {dataset: synthetic, family: ardiff-plus, teacher: transformer, training: {steps: 400}, distillation: {sources: 8000}}
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10]}

@@ -16,7 +16,7 @@ from ardiff.experiment.params import Params
 from ardiff.experiment.pieces import add_piece, keep_models, models_needed
 from ardiff.experiment.presets import read_with_comments, to_text
 from ardiff.experiment.publishing import SCORES_COPY, make_readable, new_folder
-from ardiff.experiment.run_export import RunExport
+from ardiff.experiment.run_export import ExportedRun, RunExport
 from ardiff.experiment.scoring import write_arrays
 from ardiff.experiment.workspace import PARAMS
 from ardiff.metrics.results import Results
@@ -107,7 +107,9 @@ def join(destination: Path, reports: Sequence[Path]) -> Results:
     """Write the folder whole or not at all. The reports stay as they are."""
     pieces = [Piece.read(report) for report in reports]
     with new_folder(destination) as folder, tempfile.TemporaryDirectory() as scratch:
-        statistics, runs, outputs = {}, {}, Path(scratch)
+        statistics: dict[str, Any] = {}
+        runs: dict[str, ExportedRun] = {}
+        outputs = Path(scratch)
         for number, piece in enumerate(pieces):
             statistics |= read_statistics(piece.folder / SCORES_COPY, piece.run)
             runs |= {run.id: run for run in RunExport.read(piece.folder / run_export.FILE).runs}

@@ -43,8 +43,8 @@ models:
   cnat: {dataset: multi30k, family: cnat, training: {steps: 2150, learning_rate: 8.0e-3}}
   inat: {dataset: multi30k, family: inat, training: {steps: 1450, learning_rate: 8.0e-3}}
   cmlm: {dataset: multi30k, family: cmlm, training: {steps: 2900}}
-  inst: {dataset: multi30k, family: inst, training: {steps: 3950, learning_rate: 8.0e-3}}
-  levt: {dataset: multi30k, family: levt, training: {steps: 2300, learning_rate: 8.0e-3}}
+  inst: {dataset: multi30k, family: inst, training: {steps: 3950, learning_rate: 8.0e-3}, decoding: {empty_penalty: 2.5}}
+  levt: {dataset: multi30k, family: levt, training: {steps: 2300, learning_rate: 8.0e-3}, decoding: {empty_penalty: 2}}
 
 students:
   ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 1800, learning_rate: 3.0e-3, weight_decay: 0.0}}

@@ -23,7 +23,7 @@ def work(params):
 @pytest.mark.parametrize(
     ("preset", "groups"),
     [
-        ("demo", [["ardiff-plus"], ["ardiff", "genie", "cmlm", "anchor-*"]]),
+        ("demo", [["transformer"], ["[!t]*"]]),
         ("multi30k", [["ardiff"], ["genie", "anchor-*"], ["cmlm", "*plus*", "short*"]]),
         ("iwslt14", [["*-en-de"], ["*[!e]", "genie"]]),
     ],
