@@ -15,9 +15,8 @@ def test_a_code_list_is_what_the_stage_imports(built, job):
     listed = json.loads((built / f"out/plan/code/{job}.json").read_text())["files"]
     modules = {name for name in listed if name.endswith(".py")}
     logs = job.startswith(("train", "score", "report"))
-    for_logging = files_reached(
-        ["ardiff.tracking.tracker"] * logs + ["ardiff.tracking.scores"] * (job == "score"), built.path
-    )
+    loggers = ["tracker"] * logs + ["scores", "step_curves"] * (job == "score")
+    for_logging = files_reached([f"ardiff.tracking.{name}" for name in loggers], built.path)
     assert imported - modules - for_logging.keys() == {"ardiff/__init__.py"}
     # A reader or scorer of another format, or a reranker, is imported only when it is needed.
     assert job.startswith(("prepare", "rerank", "score")) or modules <= imported
