@@ -1,7 +1,6 @@
 """One report from several published ones, whose models were trained at other times or on other machines."""
 
 import gzip
-import shutil
 import tempfile
 import zlib
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.experiment import run_export
 from ardiff.experiment.params import Params
 from ardiff.experiment.pieces import add_piece, keep_models, models_needed
-from ardiff.experiment.presets import read_with_comments, to_text
+from ardiff.experiment.presets import read_with_comments, to_plain, to_text
 from ardiff.experiment.publishing import SCORES_COPY, make_readable, new_folder
 from ardiff.experiment.run_export import ExportedRun, RunExport
 from ardiff.experiment.scoring import write_arrays
@@ -23,10 +22,12 @@ from ardiff.metrics.results import Results
 from ardiff.reporting.outputs import output_paths
 from ardiff.reporting.report import read_statistics, write_report
 
+_CIRCUMSTANCES = {"run_id", "training_seconds", "hardware"}
+
 
 @dataclass
 class Piece:
-    folder: Path
+    name: str  # for messages
     run: Results
     params: Any
 
@@ -38,102 +39,110 @@ class Piece:
                 "ardiff 0.3 or later."
             )
         Params.read(folder / PARAMS)
-        return cls(folder, Results.read(folder / SCORES_COPY), read_with_comments(folder / PARAMS))
+        return cls(str(folder), Results.read(folder / SCORES_COPY), read_with_comments(folder / PARAMS))
 
-    def give_way_to(self, later: "Piece") -> None:
-        """Drop the models that the later piece has too."""
-        if not (replaced := self.run.models.keys() & later.run.models.keys()):
-            return
+    def add(self, later: "Piece") -> None:
+        self._check_pairing(later)
+        replaced = self.run.models.keys() & later.run.models.keys()
         kept = [name for name in self.run.models if name not in replaced]
-        for name in kept:
-            if lost := models_needed(self.params, [name]) & replaced:
-                raise UserError(
-                    f"{later.folder} would replace {min(lost)}, on which the results of {name} in "
-                    f"{self.folder} depend. Run {name} again too, or give the new {min(lost)} another name."
-                )
-        warn(f"{later.folder} replaces {', '.join(sorted(replaced))} of {self.folder}.")
-        keep_models(self.params, kept)
-        self.run = self.run.model_copy(
+        if replaced:
+            self._check_replacing(later, replaced, kept)
+            warn(f"{later.name} replaces {', '.join(sorted(replaced))} of {self.name}.")
+            keep_models(self.params, kept)
+        add_piece(self.params, later.params)
+        old, new = self.run, later.run
+        baselines = sorted([*old.baselines, *new.baselines], key=lambda row: row.n)
+        hardware = {*new.hardware.split("; "), *(old.hardware.split("; ") if kept else ())}
+        self.run = old.model_copy(
             update={
-                "models": {name: self.run.models[name] for name in kept},
-                "results": [row for row in self.run.results if row.model in kept],
-                "trajectories": [path for path in self.run.trajectories if path.model in kept],
+                "hardware": "; ".join(sorted(hardware)),
+                "datasets": old.datasets | new.datasets,
+                "models": {name: old.models[name] for name in kept} | new.models,
+                "results": [*(row for row in old.results if row.model in kept), *new.results],
+                "trajectories": [
+                    *(path for path in old.trajectories if path.model in kept),
+                    *new.trajectories,
+                ],
+                "baselines": list({(row.dataset, row.name): row for row in baselines}.values()),
             }
         )
+        self.name += f", {later.name}"
 
-    def unpack_outputs(self, folder: Path, paths: dict[str, str]) -> None:
-        for name, path in paths.items():
-            try:
-                text = gzip.decompress((self.folder / path).read_bytes())
-            except (OSError, EOFError, zlib.error) as error:
+    def _signatures(self) -> dict[tuple[str, str, str, str], str]:
+        scores = ((row, score) for row in self.run.results for score in row.scores if score.statistics)
+        return {(row.dataset, row.split, s.protocol, s.metric): s.signature for row, s in scores}
+
+    def _check_pairing(self, later: "Piece") -> None:
+        """Rows can be paired only on the same sources, under the same scoring."""
+        settings = [Params.parse(to_plain(each.params), each.name).datasets for each in (self, later)]
+        both = f"{self.name} and {later.name}"
+        for name in self.run.datasets.keys() & later.run.datasets.keys():
+            if self.run.datasets[name].data_hash != later.run.datasets[name].data_hash:
                 raise UserError(
-                    f"{self.folder / path} is missing or damaged ({error}). Restore it."
-                ) from None
-            write_bytes(folder / f"{name}.txt", text)
+                    f"{both} have different examples in the data set '{name}'. Use the same data."
+                )
+            old, new = (dict(datasets[name]) for datasets in settings)
+            if changed := [key for key in old if old[key] != new[key]]:
+                raise UserError(
+                    f"{both} differ in datasets.{name}.{changed[0]}. Give both the same data set, and put "
+                    "a model's own settings into its entry."
+                )
+        ours, theirs = self._signatures(), later._signatures()
+        for first, second in sorted({(ours[key], theirs[key]) for key in ours.keys() & theirs.keys()}):
+            if first != second:
+                warn(f"{both} had different scorers, so their scores may not compare: {first}, and {second}.")
+
+    def _check_replacing(self, later: "Piece", replaced: set[str], kept: list[str]) -> None:
+        for name in sorted(replaced):
+            old, new = self.run.models[name], later.run.models[name]
+            if old.dataset != new.dataset:
+                raise UserError(
+                    f"{name} is a model of {old.dataset} in {self.name}, and of {new.dataset} in "
+                    f"{later.name}. Run one of them under another name."
+                )
+            # Training is repeatable, so pieces that each trained a teacher usually have the same one.
+            if old.losses and old.model_dump(exclude=_CIRCUMSTANCES) == new.model_dump(
+                exclude=_CIRCUMSTANCES
+            ):
+                continue
+            if user := next((other for other in kept if name in models_needed(self.params, [other])), None):
+                raise UserError(
+                    f"{later.name} has another {name} than the one on which {user} in {self.name} depends. "
+                    f"Run {user} again too, or give the new {name} another name."
+                )
 
 
-def _refuse_other_data(first: Piece, second: Piece) -> None:
-    """Rows can be paired only on the same sources, under the same scoring."""
-    settings = [Params.read(piece.folder / PARAMS).datasets for piece in (first, second)]
-    for name in first.run.datasets.keys() & second.run.datasets.keys():
-        where = f"{first.folder} and {second.folder}"
-        if first.run.datasets[name].data_hash != second.run.datasets[name].data_hash:
-            raise UserError(f"{where} have different examples in the data set '{name}'. Use the same data.")
-        old, new = (dict(datasets[name]) for datasets in settings)
-        if changed := [key for key in old if old[key] != new[key]]:
-            raise UserError(
-                f"{where} differ in datasets.{name}.{changed[0]}. Give both the same data set, and put "
-                "a model's own settings into its entry."
-            )
-
-
-def _joined_results(pieces: Sequence[Piece]) -> Results:
-    runs = [piece.run for piece in pieces if piece.run.models]
-    baselines = sorted((row for run in runs for row in run.baselines), key=lambda row: row.n)
-    return runs[0].model_copy(
-        update={
-            "preset": pieces[0].run.preset,
-            "hardware": "; ".join(sorted({name for run in runs for name in run.hardware.split("; ")})),
-            "datasets": {name: dataset for run in runs for name, dataset in run.datasets.items()},
-            "models": {name: model for run in runs for name, model in run.models.items()},
-            "results": [row for run in runs for row in run.results],
-            "trajectories": [path for run in runs for path in run.trajectories],
-            "baselines": list({(row.dataset, row.name): row for row in baselines}.values()),
-        }
-    )
+def _unpack_outputs(report: Path, run: Results, folder: Path) -> None:
+    for name, path in output_paths(run).items():
+        if not (file := folder / f"{name}.txt").resolve().is_relative_to(folder.resolve()):
+            raise UserError(f"{report / SCORES_COPY} is damaged: {name} cannot name a result. Restore it.")
+        try:
+            text = gzip.decompress((report / path).read_bytes())
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"{report / path} is missing or damaged ({error}). Restore it.") from None
+        write_bytes(file, text)
 
 
 def join(destination: Path, reports: Sequence[Path]) -> Results:
     """Write the folder whole or not at all. The reports stay as they are."""
     pieces = [Piece.read(report) for report in reports]
-    with new_folder(destination) as folder, tempfile.TemporaryDirectory() as scratch:
+    with new_folder(destination) as folder, tempfile.TemporaryDirectory() as outputs:
+        whole, scores = pieces[0], folder / SCORES_COPY
         statistics: dict[str, Any] = {}
         runs: dict[str, ExportedRun] = {}
-        outputs = Path(scratch)
-        for number, piece in enumerate(pieces):
-            statistics |= read_statistics(piece.folder / SCORES_COPY, piece.run)
-            runs |= {run.id: run for run in RunExport.read(piece.folder / run_export.FILE).runs}
-            piece.unpack_outputs(outputs, output_paths(piece.run))
-            for earlier in pieces[:number]:
-                _refuse_other_data(earlier, piece)
-                earlier.give_way_to(piece)
-        joined, params = _joined_results(pieces), pieces[0].params
-        for piece in pieces[1:]:
-            add_piece(params, piece.params)
-        write_text(folder / PARAMS, to_text(params))
-        locks = (lock for piece in pieces if piece.run.models for lock in _locks(piece.folder))
-        (folder / "locks").mkdir()
+        for report, piece in zip(reports, pieces, strict=True):
+            statistics |= read_statistics(report / SCORES_COPY, piece.run)
+            runs |= {run.id: run for run in RunExport.read(report / run_export.FILE).runs}
+            _unpack_outputs(report, piece.run, Path(outputs))
+            if piece is not whole:
+                whole.add(piece)
+        write_text(folder / PARAMS, to_text(whole.params))
+        locks = (lock for each in reports for lock in (*each.glob("dvc.lock"), *sorted(each.glob("locks/*"))))
         for number, lock in enumerate(locks, 1):
-            shutil.copyfile(lock, folder / f"locks/{number:02}.lock")
-        write_json(folder / SCORES_COPY / "results.json", joined.model_dump())
-        write_arrays(
-            folder / SCORES_COPY / "statistics.npz", {key: statistics[key] for key in joined.statistics()}
-        )
-        write_report(folder / SCORES_COPY, folder, outputs)
-        export = RunExport(preset=joined.preset, runs=[runs[id] for id in run_export.cited_runs(joined)])
-        make_readable(folder, export)
-    return joined
-
-
-def _locks(report: Path) -> list[Path]:
-    return [*report.glob("dvc.lock"), *sorted(report.glob("locks/*.lock"))]
+            write_bytes(folder / f"locks/{number:02}.lock", lock.read_bytes())
+        write_json(scores / "results.json", whole.run.model_dump())
+        write_arrays(scores / "statistics.npz", {key: statistics[key] for key in whole.run.statistics()})
+        write_report(scores, folder, Path(outputs))
+        cited = [runs[id] for id in run_export.cited_runs(whole.run)]
+        make_readable(folder, RunExport(preset=whole.run.preset, runs=cited))
+    return whole.run

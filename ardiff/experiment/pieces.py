@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from ardiff.core.errors import UserError, suggest
-from ardiff.core.parts import Choice, find
+from ardiff.core.parts import Choice, find, names
 
 _MODEL_SECTIONS = ("models", "students")
 
@@ -15,8 +15,8 @@ def _entries(params: Any) -> dict[str, Any]:
     return {name: entry for section in _MODEL_SECTIONS for name, entry in params.get(section, {}).items()}
 
 
-def _matching(patterns: Iterable[str], names: Iterable[str]) -> list[str]:
-    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
+def _matching(patterns: Iterable[str], models: Iterable[str]) -> list[str]:
+    return [name for name in models if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
 def _tested(params: Any, experiment: Any) -> list[str]:
@@ -50,10 +50,9 @@ def keep_models(params: Any, kept: Collection[str]) -> None:
         if not (left := [name for name in tested if name in kept]):
             del params["experiments"][key]
         elif left != tested:
-            experiment["models"][:] = left
+            experiment["models"] = left  # a new list, as YAML's aliases may share the old one
             if samplers := experiment.get("samplers"):
-                families = [entries[name].get("family", "ardiff") for name in left]
-                samplers[:] = [each for each in samplers if any(_suits(each, family) for family in families)]
+                experiment["samplers"] = [s for s in samplers if any(_may_suit(s, entries[n]) for n in left)]
     datasets = {entries[name]["dataset"] for name in kept}
     for section, keys in {"models": kept, "students": kept, "datasets": datasets}.items():
         for key in [key for key in params.get(section, {}) if key not in keys]:
@@ -62,19 +61,23 @@ def keep_models(params: Any, kept: Collection[str]) -> None:
         params.pop("students", None)
 
 
-def _suits(sampler: Any, family: Any) -> bool:
+def _may_suit(sampler: Any, entry: Any) -> bool:
+    """True also if only the experiment's folder could tell, as for a user's own parts."""
     from ardiff.models.model import Model  # torch is slow to import, and a whole preset needs none
     from ardiff.models.sampler import Sampler
 
-    needs = find(Sampler, Choice.model_validate(sampler).name).needs
-    return issubclass(find(Model, Choice.model_validate(family).name), needs)
+    sampler, family = (Choice.model_validate(each).name for each in (sampler, entry.get("family", "ardiff")))
+    known = sampler in names("samplers", None) and family in names("families", None)
+    if not known or entry.get("start") or entry.get("imported"):
+        return True
+    return issubclass(find(Model, family, None), find(Sampler, sampler, None).needs)
 
 
 def add_piece(params: Any, piece: Any) -> None:
     """Add the entries of a piece whose models have other names. The experiments keep their own models."""
     for each in (params, piece):
         for experiment in each["experiments"].values():
-            experiment["models"][:] = _tested(each, experiment)
+            experiment["models"] = _tested(each, experiment)
     for section in ("datasets", *_MODEL_SECTIONS):
         for name, entry in piece.get(section, {}).items():
             params.setdefault(section, {}).setdefault(name, entry)
@@ -82,5 +85,5 @@ def add_piece(params: Any, piece: Any) -> None:
         for key in (f"{name}-{number}" if number > 1 else name for number in count(1)):
             found = params["experiments"].setdefault(key, experiment)
             if {**found, "models": None} == {**experiment, "models": None}:
-                found["models"] += [model for model in experiment["models"] if model not in found["models"]]
+                found["models"] = list(dict.fromkeys([*found["models"], *experiment["models"]]))
                 break

@@ -1,12 +1,13 @@
 """Fitting the `own-data` preset to a user's data, machine and time."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import regex
 
-from ardiff.core.errors import UserError
+from ardiff.core.errors import UserError, warn
 from ardiff.corpus.survey import Survey, covering_length
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.experiment.params import Params
@@ -28,6 +29,7 @@ _FEWEST_STEPS, _STEPS_TO_LEARN, _MOST_EPOCHS = 10, 1000, 40
 _OVERHEAD, _PRETRAINED_OVERHEAD = 45, 45
 _BESIDE_PRETRAINED = 0.15  # the share of the time for the models that start from nothing
 _FOR_TESTING, _FOR_VALIDATING, _FOR_TEACHING = 0.2, 0.12, 0.15  # the largest shares of a model's time
+_NEARLY_ALL = 0.9
 _VALIDATIONS = 4
 _LONG = 256  # tokens in a pair, beyond which batches are small so that there are enough steps
 
@@ -37,6 +39,13 @@ def _suits(tokenizer: Tokenizer, texts: list[str]) -> bool:
     (tokens,) = tokenizer.split([" ".join(words)])
     known = tokens.count(tokenizer.unknown) <= _MOST_UNKNOWN * len(tokens)
     return known and 0 < len(tokens) <= _MOST_TOKENS_A_WORD * len(words)
+
+
+def _unwritable(tokenizer: Tokenizer, texts: list[str]) -> list[str]:
+    """The characters of at least one text in a hundred that have no token, the commonest first."""
+    counts = Counter(character for text in texts for character in sorted(set(text)))
+    common = [character for character, count in counts.most_common() if count >= len(texts) / 100]
+    return [c for c, row in zip(common, tokenizer.split(common), strict=True) if tokenizer.unknown in row]
 
 
 def choose_checkpoint(survey: Survey, wanted: str | None) -> tuple[PretrainedCheckpoint | None, str]:
@@ -53,6 +62,10 @@ def choose_checkpoint(survey: Survey, wanted: str | None) -> tuple[PretrainedChe
             raise
         return None, f"A pretrained start would suit so little data, but {error}"
     if wanted or suits:
+        if not suits:
+            warn(f"{name} hardly knows this language, so it may do worse than the other models.")
+        elif lacking := _unwritable(checkpoint.tokenizer, survey.targets):
+            warn(f"{name} cannot write these characters of your targets: {' '.join(lacking)}")
         return checkpoint, f"The main model starts from {name}."
     return None, f"{name} does not know this language. To start from one that does, give --checkpoint."
 
@@ -91,10 +104,13 @@ class Proposal:
         share *= 1 - testing * self.tested / max(left, testing * self.tested)
         share -= self._fit_lessons(teacher.test, _FOR_TEACHING * share)
         both = _Timed(teacher.step + student.step, teacher.validation + student.validation, 0)
-        self._fit_training(self.dataset["training"], both, share)
+        taken = self._fit_training(self.dataset["training"], both, share)
         if pretrained:
             training = self.params["models"][PRETRAINED]["training"]
             self._fit_training(training, pretrained, self.allowed - self.seconds)
+            if self.seconds < _NEARLY_ALL * self.allowed:  # it has had enough, and the others may go on
+                self.seconds -= taken
+                self._fit_training(self.dataset["training"], both, self.allowed - self.seconds)
 
     def _time(self, name: str, tokenizer: Tokenizer, steps: int, k: int, seconds: float) -> _Timed:
         roster = Roster(Params.parse(to_plain(self.params), "init"))
@@ -160,7 +176,7 @@ class Proposal:
         self.seconds += each * sources
         return each * sources
 
-    def _fit_training(self, training: Any, timed: _Timed, seconds: float) -> None:
+    def _fit_training(self, training: Any, timed: _Timed, seconds: float) -> float:
         affordable = int(_FOR_VALIDATING * seconds / _VALIDATIONS / timed.validation)
         sources = min(200, self.survey.held_out["valid"], max(8, affordable))
         validating = _VALIDATIONS * sources * timed.validation
@@ -168,4 +184,5 @@ class Proposal:
         steps = max(_FEWEST_STEPS, int(float(f"{min(enough, (seconds - validating) / timed.step):.2g}")))
         training.update(steps=steps, warmup_steps=max(1, steps // 20))
         training.setdefault("validation", inline()).update(every=-(-steps // _VALIDATIONS), sources=sources)
-        self.seconds += validating + steps * timed.step
+        self.seconds += (taken := validating + steps * timed.step)
+        return taken

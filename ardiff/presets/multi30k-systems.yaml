@@ -1,5 +1,5 @@
 # Every family on Multi30k German→English, with one size of network and about a quarter of an hour on one core.
-# Only ardiff-plus has a teacher. The learning rates are starting points: check each on the validation split.
+# Only ardiff-plus has a teacher. The manual's page on presets says how the learning rates were chosen.
 preset: multi30k-systems
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}

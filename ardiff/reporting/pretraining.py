@@ -30,8 +30,10 @@ def has_seen(run: Results, name: str) -> bool | None:
     model = run.models[name]
     if model.seen is not None:
         return model.seen
-    if not model.checkpoint:
-        return has_seen(run, model.teacher.model) if model.teacher else False
+    taught = has_seen(run, model.teacher.model) if model.teacher else False
+    teachers = model.teacher and run.models[model.teacher.model].checkpoint
+    if taught or model.checkpoint is None or model.checkpoint == teachers:
+        return taught
     corpus, known = run.datasets[model.dataset].corpus, _known(model.checkpoint)
     return None if known is None or corpus == "files" else corpus in known[0]
 

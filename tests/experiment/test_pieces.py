@@ -54,6 +54,25 @@ def test_experiments_that_only_share_a_name_keep_their_own_models():
     assert work(first) == apart and list(first["experiments"]) == ["baselines", "baselines-2"]
 
 
+def test_lists_that_yaml_shares_change_apart():
+    first, second = piece("demo", "ardiff"), piece("demo", "genie")
+    first["experiments"]["candidates"]["models"] = first["experiments"]["main"]["models"]
+    add_piece(first, second)
+    assert [first["experiments"][key]["models"] for key in ("main", "candidates")] == [
+        ["ardiff", "genie"],
+        ["ardiff"],
+    ]
+
+
+@pytest.mark.parametrize("entry", [{"start": "data/earlier"}, {"family": "mine"}])
+def test_a_model_whose_family_only_its_folder_knows_keeps_its_samplers(entry):
+    params = read_preset("demo")
+    params["models"]["longer"] = {"dataset": "synthetic", **entry}
+    params["experiments"]["transformer"]["models"].append("longer")
+    keep_models(params, ["longer"])
+    assert params["experiments"]["transformer"]["samplers"] == ["beam"]
+
+
 def test_a_misspelt_model_is_named():
     with pytest.raises(UserError, match=r"no model matches 'geni'.*genie"):
         piece("demo", "ardiff", "geni")

@@ -1,5 +1,7 @@
 """Fitting a run to the time allowed. A planted clock stands in for the machine's."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import checkpoints
@@ -61,6 +63,24 @@ def test_more_time_buys_a_larger_network_but_little_data_never_fills_it(propose)
     assert [propose(6000, minutes)[0].datasets["own"].network.width for minutes in (10, 60)] == [64, 128]
     params, seconds = propose(200, 600)
     assert params.datasets["own"].training.steps == 1000 and seconds < 600
+
+
+def test_time_that_the_pretrained_model_does_not_need_goes_to_the_others(propose, monkeypatch):
+    monkeypatch.setitem(STEP, "pretrained", 0.2)
+    params, _ = propose(200, 15, str(checkpoints.folder()))
+    assert params.models["pretrained"].training["steps"] == params.datasets["own"].training.steps == 1000
+
+
+def test_a_checkpoint_that_was_asked_for_gets_a_warning_in_a_strange_language(tmp_path, capsys):
+    found = surveyed(tmp_path, 50, target="мы видим сегодня старого человека")
+    assert proposal.choose_checkpoint(found, str(checkpoints.folder()))[0]
+    assert "hardly knows this language" in capsys.readouterr().err
+
+
+def test_characters_that_a_tokenizer_lacks_are_listed():
+    words = {"[UNK]": 0, "a": 1, "b": 2}
+    tokenizer = SimpleNamespace(unknown=0, split=lambda texts: [[words.get(c, 0)] for c in texts])
+    assert proposal._unwritable(tokenizer, ["{a}"] * 2 + ["{b"] * 198 + ["~"]) == ["{"]
 
 
 def test_summaries_are_judged_and_validated_by_rouge(propose):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 
 import pandas as pd
 import pytest
@@ -56,10 +57,25 @@ def test_joined_reports_are_the_report_of_one_run(published, tmp_path):
     assert Params.read(tmp_path / "again/params.yaml") == Params.read(both / "params.yaml")
 
 
+@contextmanager
+def results(report):
+    yield (content := json.loads((report / "scores/results.json").read_text()))
+    (report / "scores/results.json").write_text(json.dumps(content))
+
+
 def other_examples(report):
-    results = json.loads((report / "scores/results.json").read_text())
-    results["datasets"]["own"]["data_hash"] = "0" * 16
-    (report / "scores/results.json").write_text(json.dumps(results))
+    with results(report) as content:
+        content["datasets"]["own"]["data_hash"] = "0" * 16
+
+
+def namesake_of_other_data(report):
+    with results(report) as content:
+        content["models"]["ardiff"] = content["models"]["other"] | {"dataset": "elsewhere"}
+
+
+def name_outside_the_report(report):
+    with results(report) as content:
+        content["results"][0]["name"] = str(report.parent / "notes")
 
 
 def other_scoring(report):
@@ -71,6 +87,8 @@ def other_scoring(report):
     ("spoil", "message"),
     [
         (other_examples, "different examples in the data set 'own'"),
+        (namesake_of_other_data, "ardiff is a model of own in first, and of elsewhere"),
+        (name_outside_the_report, "cannot name a result"),
         (other_scoring, "differ in datasets.own.scoring"),
         (lambda report: shutil.rmtree(report / "scores"), "has no folder scores"),
         (lambda report: next(report.glob("outputs/*")).write_bytes(b"cut"), "missing or damaged"),
@@ -82,8 +100,13 @@ def test_reports_that_cannot_be_paired_are_refused(published, tmp_path, spoil, m
     assert message in refusal.stderr and [path.name for path in tmp_path.iterdir()] == ["second"]
 
 
-def test_a_reranker_is_not_replaced_under_the_rows_that_it_picked(published, tmp_path):
+def test_a_reranker_gives_way_only_to_its_equal(published, tmp_path):
     with Folder(shutil.copytree(published / "both", tmp_path / "both")).params() as params:
         params["experiments"]["ranked"] = {"models": ["ardiff"], "k": [5], "reranker": "other"}
-    refusal = published.run("ardiff", "join", tmp_path / "joined", tmp_path / "both", "second", fails=True)
-    assert "would replace other, on which the results of ardiff" in refusal.stderr
+    published.run("ardiff", "join", tmp_path / "same", tmp_path / "both", "second")
+    assert Params.read(tmp_path / "same/params.yaml") == Params.read(tmp_path / "both/params.yaml")
+    with results(shutil.copytree(published / "second", tmp_path / "second")) as content:
+        content["models"]["other"]["losses"][-1]["loss"] += 0.01
+        content["results"][-1]["scores"][0]["signature"] = "version:0.1"
+    said = Folder(tmp_path).run("ardiff", "join", "joined", "both", "second", fails=True).stderr
+    assert "has another other than the one on which ardiff" in said and "different scorers" in said

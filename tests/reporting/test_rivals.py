@@ -52,3 +52,11 @@ def test_a_score_says_when_its_checkpoint_or_its_teachers_has_seen_the_data(chec
     for name in ("big", "cmlm"):
         assert has_seen(run, name) is seen and ("has seen" in model_label(run, name)) == bool(seen)
     assert ("If your data comes from there" in pretraining_notes(run, ["big"])[0]) == (seen is None)
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_what_the_user_says_of_a_checkpoint_holds_for_a_student_that_is_built_on_it(seen):
+    lessons = Teacher(model="big", outputs=True, weights=True, decoding_seconds=1)
+    planted = Planted("files").model("big", "pretrained", checkpoint="someone/else", seen=seen)
+    run = planted.model("cmlm", teacher=lessons, checkpoint="someone/else").add("main", "big", 30).study().run
+    assert has_seen(run, "cmlm") is seen
