@@ -36,7 +36,7 @@ models:
   diffusion-lm: {dataset: multi30k, family: diffusion-lm, training: {steps: 4250, learning_rate: 8.0e-3, weight_decay: 0.0}}
   seqdiffuseq: {dataset: multi30k, family: seqdiffuseq, training: {steps: 2950, learning_rate: 8.0e-3, weight_decay: 0.0}}
   dinoiser: {dataset: multi30k, family: dinoiser, network: {embedding_size: 16}, training: {steps: 3050, learning_rate: 8.0e-3, weight_decay: 0.0}}
-  cdcd: {dataset: multi30k, family: cdcd, training: {steps: 2650, learning_rate: 8.0e-3, weight_decay: 0.0}}
+  cdcd: {dataset: multi30k, family: cdcd, training: {steps: 2650, learning_rate: 8.0e-3, weight_decay: 0.0}, decoding: {initial_noise: 0.3}}
   # Parallel and editing
   da-transformer: {dataset: multi30k, family: da-transformer, training: {steps: 1600}, decoding: {path_search: viterbi}}
   nat: {dataset: multi30k, family: nat, training: {steps: 3500, learning_rate: 8.0e-3}}
@@ -58,6 +58,7 @@ experiments:
   refining: {kind: main, models: [inat, inst, levt], steps: [10]}
   masked: {kind: main, models: [cmlm], samplers: [mask-predict, mdlm, rdm], steps: [10], k: [5]}
   slots: {kind: tuning, models: [inst, levt], steps: [10], decoding: {empty_penalty: [0, 1, 2, 2.5, 3, 3.5]}, split: valid}
+  starts: {kind: tuning, models: [cdcd], decoding: {initial_noise: [0, 0.3, 0.5, 1]}, split: valid, sources: 300}
   rounding: {kind: tuning, models: [diffusion-lm, seqdiffuseq], samplers: [skip, ancestral], split: valid, sources: 300}
   temperatures: {kind: diversity, models: [transformer], samplers: [nucleus], k: [10], decoding: {temperature: [0.5, 0.8, 1.0]}, sources: 200}
   diversity: {kind: diversity, models: [ardiff, genie, diffusion-lm, seqdiffuseq, dinoiser, cdcd], steps: [20], k: [10]}

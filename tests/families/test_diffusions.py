@@ -149,17 +149,18 @@ def test_cdcds_loss_is_cross_entropy_alone_on_inputs_of_unit_variance_and_feeds_
     torch.testing.assert_close(model.warp.losses.newest[0, 0], by_bin)
 
 
-def test_euler_follows_the_warped_grid_along_the_exact_path_to_a_certain_token():
+@pytest.mark.parametrize(("settings", "start"), [({}, 150), ({"initial_noise": 0.2}, 30)])
+def test_euler_follows_the_warped_grid_along_the_exact_path_to_a_certain_token(settings, start):
     model = untrained("cdcd", embedding_size=64)
     model.output_bias[7] = 1e4
     model.warp.curve[:] = torch.linspace(0.005, 0.995, 100).square()
-    passes, maker = watch(model), tiny.maker(model, steps=4)
+    passes, maker = watch(model), tiny.maker(model, steps=4, **settings)
     *_, last = maker.run(maker.encode(SOURCES), tiny.noise(3), 1)
     shares = [time.item() for _, time, _, _ in passes]
     assert shares == pytest.approx([1, 0.75**0.5, 0.5**0.5, 0.25**0.5], abs=1e-3)
     # Half the times that suit 256 dimensions. With a fixed ẑ_0, z − ẑ_0 shrinks in proportion to t.
     embedding, t = model.read_out_table[7], 0.5 * 300 ** shares[-1]
-    expected = embedding + (150 * tiny.noise(3).normal(10, 64) - embedding) * t / 150
+    expected = embedding + (start * tiny.noise(3).normal(10, 64) - embedding) * t / 150
     torch.testing.assert_close(passes[-1][0] * math.sqrt(1 + t**2), expected, atol=1e-3, rtol=1e-4)
     assert (last.tokens() == 7).all()
 
