@@ -19,6 +19,7 @@ PUBLISHED = [
     "multi30k",
     "multi30k-passes",
     "multi30k-quick",
+    "multi30k-systems",
     "commongen-small",
     "commongen-pretrained",
     "cnndm-small",
@@ -80,6 +81,19 @@ def test_the_readmes_table_is_the_reports():
     }
     shown = {(README_MODELS[label], *cells) for label, *cells in (line.split(" | ") for line in lines)}
     assert shown and not shown - reported
+
+
+def test_the_manuals_table_of_systems_is_the_reports():
+    page = (ROOT / "docs/systems/README.md").read_text("utf-8")
+    lines = re.findall(r"^\| `([\w-]+)` \|(.*)\| \[([\w-]+)\]\(\S*reports.*\|$", page, re.MULTILINE)
+    assert set(scores("multi30k-systems").query("kinds.str.contains('main')").model) <= {m for m, *_ in lines}
+    for model, cells, report in lines:
+        rows = scores(report).query("metric == 'bleu' and kinds.str.contains('main')")
+        reported = {
+            (f"{r.value:.1f}", f"{r.nfe:.0f}", f"{r.k:.0f}") for r in rows.itertuples() if r.model == model
+        }
+        one, its_passes, *more = map(str.strip, cells.split("|"))
+        assert {row for row in [(one, its_passes, "1"), tuple(more)] if row[0]} <= reported, model
 
 
 def test_links_between_pages_lead_somewhere():
