@@ -46,7 +46,9 @@ def test_the_preset_is_what_made_its_report(preset):
     published, params = Params.read(REPORTS / preset / "params.yaml"), read_preset(preset)
     keep_models(params, {*published.models, *published.students})
     ours, theirs = Plan(Params.parse(params, preset)), Plan(published)
-    assert ours.params.datasets == published.datasets
+    shared = {"preset", "runtime", "datasets"}
+    assert ours.params.model_dump(include=shared) == published.model_dump(include=shared)
+    assert ours._kinds == theirs._kinds
     assert (ours.training, ours.pools, ours.trajectories) == (
         theirs.training,
         theirs.pools,

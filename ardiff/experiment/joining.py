@@ -1,8 +1,6 @@
 """One report from several published ones, whose models were trained at other times or on other machines."""
 
-import gzip
 import tempfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +17,7 @@ from ardiff.experiment.run_export import ExportedRun, RunExport
 from ardiff.experiment.scoring import write_arrays
 from ardiff.experiment.workspace import PARAMS
 from ardiff.metrics.results import Results
-from ardiff.reporting.outputs import output_paths
+from ardiff.reporting.outputs import output_paths, read_packed
 from ardiff.reporting.report import read_statistics, write_report
 
 _CIRCUMSTANCES = {"run_id", "training_seconds", "hardware"}
@@ -116,11 +114,7 @@ def _unpack_outputs(report: Path, run: Results, folder: Path) -> None:
     for name, path in output_paths(run).items():
         if not (file := folder / f"{name}.txt").resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{report / SCORES_COPY} is damaged: {name} cannot name a result. Restore it.")
-        try:
-            text = gzip.decompress((report / path).read_bytes())
-        except (OSError, EOFError, zlib.error) as error:
-            raise UserError(f"{report / path} is missing or damaged ({error}). Restore it.") from None
-        write_bytes(file, text)
+        write_bytes(file, read_packed(report / path).encode())
 
 
 def join(destination: Path, reports: Sequence[Path]) -> Results:

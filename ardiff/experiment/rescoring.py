@@ -1,9 +1,7 @@
 """Checking a published report: its outputs are scored again, on data prepared afresh, with no model."""
 
-import gzip
 import math
 import tempfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +16,7 @@ from ardiff.experiment.params import Params
 from ardiff.experiment.scoring import score_outputs
 from ardiff.metrics.results import Score
 from ardiff.metrics.settings import ScoringSettings
+from ardiff.reporting.outputs import read_packed
 from ardiff.reporting.published import read_scores
 from ardiff.reporting.study import DIVERSITY
 
@@ -76,10 +75,7 @@ def _score(
     report: Path, name: str, examples: list[Example], n: int, settings: ScoringSettings
 ) -> dict[tuple[str, str], Score]:
     path = report / name
-    try:
-        lines = gzip.decompress(path.read_bytes()).decode().split("\n")[:-1]
-    except (OSError, EOFError, UnicodeDecodeError, zlib.error) as error:
-        raise UserError(f"{path} is missing or damaged ({error}). Restore it.") from None
+    lines = read_packed(path).split("\n")[:-1]
     if len(lines) != n:
         raise UserError(f"{path} has {len(lines):,} lines, but {n:,} were scored. Restore it.")
     if len(examples) < n:

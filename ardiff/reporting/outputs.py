@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zlib
 from pathlib import Path
 
 from ardiff.core.errors import UserError
@@ -13,6 +14,14 @@ def output_paths(run: Results) -> dict[str, str]:
     """Where each main row's outputs lie within the report, by the row's name."""
     names = file_names((result.name for result in run.results if "main" in result.kinds), longest=120)
     return {name: f"outputs/{stem}.txt.gz" for name, stem in names.items()}
+
+
+def read_packed(path: Path) -> str:
+    """The text of one such file."""
+    try:
+        return gzip.decompress(path.read_bytes()).decode()
+    except (OSError, EOFError, UnicodeDecodeError, zlib.error) as error:
+        raise UserError(f"{path} is missing or damaged ({error}). Restore it.") from None
 
 
 def packed_outputs(run: Results, folder: Path) -> dict[str, bytes]:
