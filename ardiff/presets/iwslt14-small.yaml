@@ -9,7 +9,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 16000
+      steps: 19000
       batch_size: 64
       optimizer: muon
       learning_rate: 4.0e-3
@@ -23,10 +23,10 @@ datasets:
 
 models:
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2}
-  transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6000, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
+  transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 7500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
 
 students:
-  ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, training: {steps: 3000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
+  ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, training: {steps: 4500, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
 
 experiments:
   main: {kind: main, models: [ardiff], steps: [20], k: [1]}
