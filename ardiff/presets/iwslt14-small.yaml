@@ -9,7 +9,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 19000
+      steps: 24000
       batch_size: 64
       optimizer: muon
       learning_rate: 4.0e-3
@@ -17,18 +17,59 @@ datasets:
       schedule: linear
       warmup_steps: 200
       clip_norm: 1.0
+      precision: fastest
       validation: {every: 1000, sources: 300, steps: 10}
     mbr: {utility: bleu}
     scoring: {protocols: [iwslt-seqdiffuseq, iwslt-dinoiser], language: en}
+  iwslt14-en-de:
+    corpus: {name: iwslt14-en-de, lowercase: true, part: true, limit: {train: 51679}}
+    tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
+    network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
+    training:
+      steps: 7200
+      batch_size: 64
+      optimizer: muon
+      learning_rate: 4.0e-3
+      weight_decay: 0.02
+      schedule: linear
+      warmup_steps: 200
+      clip_norm: 1.0
+      precision: fastest
+      validation: {every: 500, sources: 300, steps: 10}
+    mbr: {utility: bleu}
+    scoring: {protocols: [iwslt-dinoiser, iwslt-seqdiffuseq], language: de}
 
 models:
+  # Two hours each on one core
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2}
+  genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}}
+  # From here on, three quarters of an hour each
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 7500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
+  cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 7000, learning_rate: 6.0e-3, weight_decay: 0.1}}
+  cnat: {dataset: iwslt14-de-en, family: cnat, training: {steps: 4500, learning_rate: 6.0e-3, weight_decay: 0.1}}
+  diffusion-lm: {dataset: iwslt14-de-en, family: diffusion-lm, training: {steps: 8500, learning_rate: 6.0e-3}}
+  seqdiffuseq: {dataset: iwslt14-de-en, family: seqdiffuseq, training: {steps: 3500, learning_rate: 6.0e-3}}
+  dinoiser: {dataset: iwslt14-de-en, family: dinoiser, network: {embedding_size: 16}, training: {steps: 6500, learning_rate: 6.0e-3}}
+  anchor-1: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 1, training: {steps: 7200}}
+  anchor-2: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, training: {steps: 7200}}
+  anchor-3: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 3, training: {steps: 7200}}
+  ardiff-en-de: {dataset: iwslt14-en-de, family: {name: ardiff, canvas: fitted}, anchor: 2}
+  genie-en-de: {dataset: iwslt14-en-de, family: {name: genie, canvas: fitted}}
+  transformer-en-de: {dataset: iwslt14-en-de, family: transformer, network: {dropout: 0.1}, training: {steps: 7500, learning_rate: 5.0e-3, weight_decay: 0.1}}
 
 students:
   ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, training: {steps: 4500, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
 
+# Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:
-  main: {kind: main, models: [ardiff], steps: [20], k: [1]}
-  beam: {kind: main, models: [transformer], k: [1, 5]}
+  main: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [1]}
+  selected: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [50], sources: 600}
+  beam: {kind: main, models: [transformer*], k: [1, 5]}
   plus: {kind: main, models: [ardiff-plus], steps: [2]}
+  parallel: {kind: main, models: [cmlm, cnat], steps: [10], k: [5]}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 600}
+  anchors: {kind: anchors, models: [anchor-*], steps: [20], k: [10], sources: 600}
+  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10], sources: 600}
+  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 600}
+  diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10], sources: 600}
+  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
