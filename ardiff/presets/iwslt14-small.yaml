@@ -41,8 +41,8 @@ datasets:
 
 models:
   # Two hours each on one core
-  ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2}
-  genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}}
+  ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
+  genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}, decoding: {precision: fastest}}
   # From here on, three quarters of an hour each
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 7500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 7000, learning_rate: 6.0e-3, weight_decay: 0.1}}

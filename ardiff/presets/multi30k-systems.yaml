@@ -26,9 +26,9 @@ models:
   # From left to right
   transformer: {dataset: multi30k, family: transformer, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 5.0e-3}}
   lstm: {dataset: multi30k, family: lstm, network: {dropout: 0.1}, training: {steps: 6100, learning_rate: 2.0e-2}}
-  brnn-copynet: {dataset: multi30k, family: brnn-copynet, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 2.0e-2}}
+  brnn-copynet: {dataset: multi30k, family: brnn-copynet, network: {dropout: 0.1}, training: {steps: 4000, learning_rate: 2.0e-2}}
   trans-copynet: {dataset: multi30k, family: trans-copynet, network: {dropout: 0.1}, training: {steps: 3500, learning_rate: 5.0e-3}}
-  meanpooling-copynet: {dataset: multi30k, family: meanpooling-copynet, network: {dropout: 0.1}, training: {steps: 5600, learning_rate: 2.0e-2}}
+  meanpooling-copynet: {dataset: multi30k, family: meanpooling-copynet, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 2.0e-2}}
   block-diffusion: {dataset: multi30k, family: block-diffusion, network: {dropout: 0.1}, training: {steps: 3600, learning_rate: 5.0e-3}}
   # Diffusion
   ardiff: {dataset: multi30k, family: ardiff, training: {learning_rate: 3.0e-3, weight_decay: 0.0}}
