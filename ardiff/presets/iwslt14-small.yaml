@@ -9,7 +9,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 24000
+      steps: 15200
       batch_size: 64
       optimizer: muon
       learning_rate: 4.0e-3
@@ -63,13 +63,13 @@ students:
 # Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:
   main: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [1]}
-  selected: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [50], sources: 600}
+  selected: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [50], sources: 400}
   beam: {kind: main, models: [transformer*], k: [1, 5]}
   plus: {kind: main, models: [ardiff-plus], steps: [2]}
   parallel: {kind: main, models: [cmlm, cnat], steps: [10], k: [5]}
-  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 600}
-  anchors: {kind: anchors, models: [anchor-*], steps: [20], k: [10], sources: 600}
-  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10], sources: 600}
-  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 600}
-  diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10], sources: 600}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 400}
+  anchors: {kind: anchors, models: [anchor-*], steps: [20], k: [10], sources: 400}
+  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10], sources: 400}
+  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}
+  diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10], sources: 400}
   trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
