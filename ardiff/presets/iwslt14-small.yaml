@@ -26,7 +26,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 7200
+      steps: 6000
       batch_size: 64
       optimizer: muon
       learning_rate: 4.0e-3
@@ -44,21 +44,21 @@ models:
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
   genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}, decoding: {precision: fastest}}
   # From here on, three quarters of an hour each
-  transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 7500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
+  transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 7000, learning_rate: 6.0e-3, weight_decay: 0.1}}
   cnat: {dataset: iwslt14-de-en, family: cnat, training: {steps: 4500, learning_rate: 6.0e-3, weight_decay: 0.1}}
   diffusion-lm: {dataset: iwslt14-de-en, family: diffusion-lm, training: {steps: 8500, learning_rate: 6.0e-3}}
   seqdiffuseq: {dataset: iwslt14-de-en, family: seqdiffuseq, training: {steps: 3500, learning_rate: 6.0e-3}}
   dinoiser: {dataset: iwslt14-de-en, family: dinoiser, network: {embedding_size: 16}, training: {steps: 6500, learning_rate: 6.0e-3}}
-  anchor-1: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 1, training: {steps: 7200}}
-  anchor-2: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, training: {steps: 7200}}
-  anchor-3: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 3, training: {steps: 7200}}
+  anchor-1: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 1, training: {steps: 6000}}
+  anchor-2: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, training: {steps: 6000}}
+  anchor-3: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 3, training: {steps: 6000}}
   ardiff-en-de: {dataset: iwslt14-en-de, family: {name: ardiff, canvas: fitted}, anchor: 2}
   genie-en-de: {dataset: iwslt14-en-de, family: {name: genie, canvas: fitted}}
-  transformer-en-de: {dataset: iwslt14-en-de, family: transformer, network: {dropout: 0.1}, training: {steps: 7500, learning_rate: 5.0e-3, weight_decay: 0.1}}
+  transformer-en-de: {dataset: iwslt14-en-de, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1}}
 
 students:
-  ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, training: {steps: 4500, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
+  ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
 
 # Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:

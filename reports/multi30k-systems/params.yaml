@@ -37,9 +37,11 @@ models:
   dinoiser: {dataset: multi30k, family: dinoiser, network: {embedding_size: 16}, training: {steps: 3050, learning_rate: 8.0e-3, weight_decay: 0.0}}
   seqdiffuseq: {dataset: multi30k, family: seqdiffuseq, training: {steps: 2950, learning_rate: 8.0e-3, weight_decay: 0.0}}
   cdcd: {dataset: multi30k, family: cdcd, training: {steps: 2650, learning_rate: 8.0e-3, weight_decay: 0.0}, decoding: {initial_noise: 0.3}}
+  brnn-copynet: {dataset: multi30k, family: brnn-copynet, network: {dropout: 0.1}, training: {steps: 4000, learning_rate: 2.0e-2}}
+  meanpooling-copynet: {dataset: multi30k, family: meanpooling-copynet, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 2.0e-2}}
 
 experiments:
-  search: {kind: main, models: [transformer, lstm, trans-copynet], k: [1, 5]}
+  search: {kind: main, models: [transformer, lstm, trans-copynet, brnn-copynet, meanpooling-copynet], k: [1, 5]}
   drafts: {kind: main, models: [block-diffusion], samplers: [checked-drafts, unchecked-drafts, greedy]}
   temperatures: {kind: diversity, models: [transformer], samplers: [nucleus], k: [10], decoding: {temperature: [0.5, 0.8, 1.0]}, sources: 200}
   few-passes: {kind: main, models: [nat, cnat], steps: [2]}
