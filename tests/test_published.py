@@ -23,6 +23,7 @@ PUBLISHED = [
     "commongen-small",
     "commongen-pretrained",
     "cnndm-small",
+    "iwslt14-small",
 ]
 README_MODELS = {
     "AR-Diffusion": "ardiff",
@@ -61,7 +62,10 @@ def test_the_exported_runs_hold_every_score(preset):
     runs = {run.id: run for run in RunExport.read(REPORTS / preset / "runs.json").runs}
     for row in scores(preset).itertuples():
         run = runs[row.run_id]
-        assert run.metrics["0"][row.metric] == pytest.approx(row.value, abs=1e-4)
+        # Where two protocols share a metric, the second one's value is logged under its protocol's name.
+        logged = run.metrics["0"]
+        name = f"{row.protocol}/{row.metric}"
+        assert logged[name if name in logged else row.metric] == pytest.approx(row.value, abs=1e-4)
         trained = run if run.tags["stage"] == "baseline" else runs[run.tags["training_run_id"]]
         assert trained.parameters["model"] == row.model
 

@@ -31,7 +31,8 @@ def join(
     """
     from ardiff.experiment import joining
 
-    print(f"wrote {directory}, with {len(joining.join(directory, reports).models):,} models")
+    models = len(joining.join(directory, reports).models)
+    print(f"wrote {directory}, with {models:,} model{'s' * (models != 1)}")
 
 
 def load_runs(directories: Reports) -> None:

@@ -63,7 +63,9 @@ def _ranking(study: Study) -> str:
     if not rival:
         sentence = f"On {n:,} sources, {study.model_label(best)} scores {scores(best, metric)}."
         cheap = cheapest(ranked)
-        cheaper = f" With {decoding_label(cheap)}, it scores {study.quality(cheap).value:.1f}."
+        # One search at two widths differs only in k, which the label leaves out when it is 1.
+        how = "k = 1" if cheap.sampler == best.sampler and cheap.k == 1 < best.k and not cheap.steps else ""
+        cheaper = f" With {how or decoding_label(cheap)}, it scores {study.quality(cheap).value:.1f}."
         return sentence + cheaper * (cheap is not best)
     low, _ = (study.quality(best) - study.quality(rival)).interval
     return (

@@ -48,6 +48,11 @@ def test_one_model_is_set_against_the_paper():
     ]
 
 
+def test_one_search_at_two_widths_is_told_apart_by_k():
+    planted = Planted("multi30k", ["bleu"]).add("main", "transformer", 25).add("main", "transformer", 30, k=5)
+    assert sentences(planted)[0].endswith("30.0 BLEU (beam, k = 5). With k = 1, it scores 25.0.")
+
+
 def test_part_of_a_corpus_gets_the_papers_scale_and_none_of_its_scores():
     planted = Planted("iwslt14-de-en", ["iwslt-dinoiser"]).add("main", "ardiff", 12, k=50)
     assert "saw 246 million examples. Ours saw at most 192,000, or 0.078% as many." in sentences(planted)[1]

@@ -1,0 +1,32 @@
+# IWSLT14 on a laptop: a third of the training pairs and a small network, so not the paper's setting. The test set is whole.
+preset: iwslt14-small
+
+runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
+
+datasets:
+  iwslt14-de-en:
+    corpus: {name: iwslt14-de-en, lowercase: true, part: true, limit: {train: 51679}}
+    tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
+    network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
+    training:
+      steps: 15200
+      batch_size: 64
+      optimizer: muon
+      learning_rate: 4.0e-3
+      weight_decay: 0.02
+      schedule: linear
+      warmup_steps: 200
+      clip_norm: 1.0
+      precision: fastest
+      validation: {every: 1000, sources: 300, steps: 10}
+    mbr: {utility: bleu}
+    scoring: {protocols: [iwslt-seqdiffuseq, iwslt-dinoiser], language: en}
+
+models:
+  # Two hours each on one core
+  # From here on, three quarters of an hour each
+  transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
+
+# Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
+experiments:
+  beam: {kind: main, models: [transformer], k: [1, 5]}
