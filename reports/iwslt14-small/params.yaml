@@ -26,7 +26,19 @@ models:
   # Two hours each on one core
   # From here on, three quarters of an hour each
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
+  ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
+
+students:
+  ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
 
 # Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:
   beam: {kind: main, models: [transformer], k: [1, 5]}
+  plus: {kind: main, models: [ardiff-plus], steps: [2]}
+  main: {kind: main, models: [ardiff], steps: [20], k: [1]}
+  selected: {kind: main, models: [ardiff], steps: [20], k: [50], sources: 400}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 400}
+  few-steps: {kind: steps, models: [ardiff], steps: [2, 3, 20], k: [10], sources: 400}
+  samplers: {kind: samplers, models: [ardiff], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}
+  diversity: {kind: diversity, models: [ardiff], steps: [20], k: [10], sources: 400}
+  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
