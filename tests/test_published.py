@@ -28,6 +28,7 @@ PUBLISHED = [
 README_MODELS = {
     "AR-Diffusion": "ardiff",
     "Transformer": "transformer",
+    "ardiff-plus, taught by it": "ardiff-plus",
     "T5-small, fine-tuned": "t5-small",
     "Block diffusion on that T5": "block-diffusion",
 }
@@ -70,9 +71,17 @@ def test_the_exported_runs_hold_every_score(preset):
         assert trained.parameters["model"] == row.model
 
 
-def test_the_readmes_table_is_the_reports():
-    lines = re.findall(r"^\| (.*\[\d+\.\d, .*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
-    both = pd.concat([scores("commongen-small"), scores("commongen-pretrained")])
+@pytest.mark.parametrize(
+    ("table", "presets", "measure"),
+    [
+        (1, ["commongen-small", "commongen-pretrained"], "metric == 'bleu4'"),
+        (2, ["iwslt14-small"], "protocol == 'iwslt-seqdiffuseq'"),
+    ],
+)
+def test_the_readmes_tables_are_the_reports(table, presets, measure):
+    text = (ROOT / "README.md").read_text("utf-8").split("| Model | Decoding |")[table]
+    lines = re.findall(r"^\| (.*\[\d+\.\d, .*) \|$", text, re.MULTILINE)
+    rows = pd.concat(map(scores, presets)).query(measure)
     reported = {
         (
             row.model,
@@ -83,7 +92,7 @@ def test_the_readmes_table_is_the_reports():
             f"{row.nfe:,.0f}",
             f"{row.train_examples:,.0f}",
         )
-        for row in both.query("metric == 'bleu4' and kinds.str.contains('main')").itertuples()
+        for row in rows.query("kinds.str.contains('main')").itertuples()
     }
     shown = {(README_MODELS[label], *cells) for label, *cells in (line.split(" | ") for line in lines)}
     assert shown and not shown - reported
