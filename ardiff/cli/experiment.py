@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _FEW_PAIRS, _MINUTES = 10_000, 30
 _PRESETS = (
     "demo, multi30k-quick, multi30k, multi30k-passes, multi30k-systems, commongen-small, "
-    "commongen-pretrained, cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen or paper"
+    "commongen-pretrained, iwslt14-small, cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen "
+    "or paper"
 )
 _FILES = "A table (such as JSONL, CSV or Parquet), or give it twice: source text, then target text."
 

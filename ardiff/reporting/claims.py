@@ -24,6 +24,7 @@ from ardiff.reporting.verdicts import MARGIN, Check, Finding, checked
 
 SATURATION_K = 200  # where the paper's Figure 4 flattens
 FEWEST_CANDIDATES = 5  # below this, MBR has too little to choose from for a flat curve to mean anything
+MAIN_CLAIM = "AR-Diffusion beats GENIE"
 
 Pair = tuple[Result, Result]
 
@@ -200,7 +201,7 @@ def matches_transformer(study: Study) -> Finding:
 
 # Each claim's test, and what the paper found.
 CLAIMS: dict[str, tuple[Callable[[Study], Finding], Callable[[Study], str]]] = {
-    "AR-Diffusion beats GENIE": (beats_genie, paper_effects.over_genie),
+    MAIN_CLAIM: (beats_genie, paper_effects.over_genie),
     "3 steps equal GENIE's 2,000, 600× faster": (three_steps_suffice, paper_effects.at_three_steps),
     "AR-Diffusion loses less than GENIE at 2 and 3 steps": (degrades_less, paper_effects.smaller_drop),
     "Skipping beats DDIM": (skipping_beats_ddim, paper_effects.over_ddim),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ardiff.metrics.results import Result
 from ardiff.reporting.cautions import cautions
-from ardiff.reporting.claims import likeness
+from ardiff.reporting.claims import MAIN_CLAIM, likeness
 from ardiff.reporting.columns import (
     PRO_RATA,
     estimate_cell,
@@ -55,23 +55,37 @@ def _ranking(study: Study) -> str:
     n = ranked[0].n
 
     def scores(result: Result, unit: str = "") -> str:
-        how = f" ({decoding_label(result)})" if decoding_label(result) else ""
-        return f"{study.quality(result).value:.1f}{unit}{how}"
+        return f"{study.quality(result).value:.1f}{unit} ({decoding_label(result)})"
 
     best, metric = ranked[0], f" {study.quality_label}"
     rival = next((result for result in ranked if result.model != best.model), None)
     if not rival:
         sentence = f"On {n:,} sources, {study.model_label(best)} scores {scores(best, metric)}."
         cheap = cheapest(ranked)
-        # One search at two widths differs only in k, which the label leaves out when it is 1.
-        how = "k = 1" if cheap.sampler == best.sampler and cheap.k == 1 < best.k and not cheap.steps else ""
-        cheaper = f" With {how or decoding_label(cheap)}, it scores {study.quality(cheap).value:.1f}."
+        cheaper = f" With {decoding_label(cheap)}, it scores {study.quality(cheap).value:.1f}."
         return sentence + cheaper * (cheap is not best)
     low, _ = (study.quality(best) - study.quality(rival)).interval
     return (
         f"On {n:,} sources, {study.model_label(best)} scores highest, with {scores(best, metric)}. "
         f"{study.model_label(rival)} is next, with {scores(rival)}"
         f"{'' if low > 0 else ', and the gap between them may be chance'}."
+    )
+
+
+def _against_genie(study: Study, findings: dict[str, Finding]) -> str:
+    """The paper's main claim gets its figures, whichever model scored highest."""
+    finding = findings.get(MAIN_CLAIM, Finding())
+    if not finding.checks or finding.checks[0].flaw:
+        return ""
+    (check,) = finding.checks
+    ours, genie = (result for result in check.results if not study.model(result).repeats)
+    first, second = (study.quality_over_seeds(result, check.n).value for result in (ours, genie))
+    low, high = check.difference.interval
+    seeds = ", as means over seeds" if check.results[2:] else ""
+    return (
+        f"{study.model_label(ours)} scores {first:.1f} and {study.model_label(genie)} {second:.1f} "
+        f"({decoding_label(ours)}) on {check.n:,} sources{seeds}. The difference is "
+        f"{check.difference.value:+z.1f}, with a 95% interval from {low:+z.1f} to {high:+z.1f}."
     )
 
 
@@ -122,7 +136,8 @@ def _against_the_paper(study: Study) -> str:
 def _verdicts(findings: dict[str, Finding]) -> str:
     tested = [claim for claim, finding in findings.items() if finding.checks]
     claims = grouped(tested, lambda claim: findings[claim].verdict)
-    sentences = [f"This run tests {len(tested)} of the paper's {len(findings)} claims."] if tested else []
+    scope = f"At its own scale, this run tests {len(tested)} of the paper's {len(findings)} claims."
+    sentences = [scope] if tested else []
     for verdict, verb in (("supported", "supports"), ("contradicted", "contradicts")):
         if named := [f"“{claim}”" for key, group in claims.items() if key == verdict for claim in group]:
             sentences.append(f"It {verb} {listed(named) if len(named) <= 3 else f'{len(named)} of them'}.")
@@ -133,7 +148,8 @@ def _verdicts(findings: dict[str, Finding]) -> str:
 
 def finding_sentences(study: Study, findings: dict[str, Finding]) -> list[str]:
     outside = " ".join(outside_sentences(study, best_result(study)))
-    found = _ranking(study), outside, _unlearned(study), _against_the_paper(study), _verdicts(findings)
+    found = [_ranking(study), outside, _against_genie(study, findings), _unlearned(study)]
+    found += [_against_the_paper(study), _verdicts(findings)]
     return [*cautions(study, leading_results(study)), *filter(None, found)]
 
 

@@ -125,6 +125,8 @@ def latex_table(table: Table) -> str:
         r"\centering\small",
         rf"\caption{{{latex(table.title)}. {latex(table.caption)}}}",
         rf"\label{{tab:{table.name}}}\smallskip",
+        # A float cannot break across pages, so a table that is too tall or too wide shrinks.
+        r"\resizebox*{!}{\ifdim\totalheight>0.75\textheight0.75\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
@@ -133,7 +135,7 @@ def latex_table(table: Table) -> str:
         *lines(table.rows),
         *([r"\midrule", heading, *lines(table.quoted)] if table.quoted else []),
         r"\bottomrule",
-        r"\end{tabular}}",
+        r"\end{tabular}}}",
         r"\par\smallskip\raggedright\footnotesize",
         *(latex(note) + r"\par" for note in table.notes),
         r"\end{table}",

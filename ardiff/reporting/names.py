@@ -120,9 +120,9 @@ def unusual_method(result: Result) -> list[str]:
     return [] if result.sampler == "skip" and not result.variant else [method(result)]
 
 
-def describe_decoding(method: list[str], steps: int | None, k: int) -> str:
+def describe_decoding(method: list[str], steps: int | None, k: int | None) -> str:
     counts = [f"{steps:,} step{'s' * (steps != 1)}"] if steps else []
-    return ", ".join([*method, *counts, *[f"k = {k:,}"] * (bool(steps) or k > 1)])
+    return ", ".join([*method, *counts, *([f"k = {k:,}"] if k else [])])
 
 
 def decoding_label(result: Result) -> str:

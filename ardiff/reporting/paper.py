@@ -85,7 +85,7 @@ class Quote:
     @property
     def decoding_label(self) -> str:
         method = [] if self.sampler in ("", "skip") else [sampler_label(self.sampler)]
-        return describe_decoding(method, self.steps, self.k or 1)
+        return describe_decoding(method, self.steps, self.k)
 
     @property
     def quality(self) -> float:

@@ -1,11 +1,21 @@
+import re
 from typing import get_args
 
 import pytest
 from ruamel.yaml import YAML
 
+from ardiff.cli.experiment import _PRESETS
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
-from ardiff.experiment.presets import cut_to_smoke, read_one_result, read_preset, to_plain, to_text
+from ardiff.experiment.presets import (
+    OWN_DATA,
+    PACKAGE,
+    cut_to_smoke,
+    read_one_result,
+    read_preset,
+    to_plain,
+    to_text,
+)
 from ardiff.metrics.results import Kind
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.blueprints import build_model
@@ -79,6 +89,13 @@ def test_a_tables_preset_has_every_system_of_that_table(table):
     }
     quoted = {(q.corpus, q.system.partition(" (")[0]) for q in all_quotes() if q.table == table}
     assert quoted and quoted <= ours
+
+
+def test_the_help_and_the_manual_name_every_preset():
+    presets = {"demo", *(path.stem for path in PACKAGE.glob("presets/*.yaml"))} - {OWN_DATA}
+    assert set(re.split(", | or ", _PRESETS)) == presets
+    manual = (PACKAGE.parent / "docs/presets.md").read_text("utf-8")
+    assert presets <= set(re.findall(r"^\| `([\w-]+)` \|", manual, re.MULTILINE))
 
 
 def test_paper_is_the_other_four():

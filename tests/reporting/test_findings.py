@@ -38,7 +38,7 @@ def test_one_model_is_set_against_the_paper():
         "The paper reports 16.4 for AR-Diffusion (20 steps, k = 50), after 123 million training examples. "
         "Our AR-Diffusion (full canvas) scores 15.0 with the same decoding, after 36.9 million examples "
         "(30% as many). This is a smaller run, not a reproduction.",
-        "This run tests 1 of the paper's 8 claims. It supports “Skipping beats DDIM”.",
+        "At its own scale, this run tests 1 of the paper's 8 claims. It supports “Skipping beats DDIM”.",
     ]
     table = headline_table(planted.study())
     assert [row[2].value for row in table.rows] == pytest.approx([11, 14, 15])
@@ -50,7 +50,7 @@ def test_one_model_is_set_against_the_paper():
 
 def test_one_search_at_two_widths_is_told_apart_by_k():
     planted = Planted("multi30k", ["bleu"]).add("main", "transformer", 25).add("main", "transformer", 30, k=5)
-    assert sentences(planted)[0].endswith("30.0 BLEU (beam, k = 5). With k = 1, it scores 25.0.")
+    assert sentences(planted)[0].endswith("30.0 BLEU (beam, k = 5). With beam, k = 1, it scores 25.0.")
 
 
 def test_part_of_a_corpus_gets_the_papers_scale_and_none_of_its_scores():
@@ -71,6 +71,28 @@ def test_the_winner_is_named_with_its_nearest_rival(gap, chance):
     assert ("may be chance" in first) == chance
 
 
+def test_the_main_claim_gets_its_figures_although_another_model_wins():
+    planted = (
+        Planted(noise=0).add("main", "transformer", 40).add("main", "ardiff", 20).add("main", "genie", 23)
+    )
+    assert sentences(planted)[1] == (
+        "AR-Diffusion (full canvas) scores 20.0 and GENIE (full canvas) 23.0 (20 steps, k = 1) on 200 "
+        "sources. The difference is -3.0, with a 95% interval from -3.0 to -3.0."
+    )
+    for name, score in (("ardiff", 30), ("genie", 21)):
+        planted.model(f"{name}-again", name, seed=1, repeats=name)
+        planted.add("main", f"{name}-again", score)
+    assert sentences(planted)[1].startswith(
+        "AR-Diffusion (full canvas) scores 25.0 and GENIE (full canvas) 22.0 (20 steps, k = 1) on 200 "
+        "sources, as means over seeds. The difference is +3.0,"
+    )
+
+
+def test_no_difference_is_stated_from_a_model_that_has_not_learned():
+    said = sentences(Planted().add("main", "ardiff", 20).add("main", "genie", 0.7))
+    assert not any("difference" in sentence for sentence in said)
+
+
 def test_a_model_that_has_not_learned_is_named():
     said = sentences(Planted().add("main", "ardiff", 0.7).add("main", "transformer", 16))
     assert said[1].startswith("AR-Diffusion (full canvas) has not learned the task")
@@ -81,7 +103,7 @@ def test_many_rows_shrink_to_each_models_cheapest_costliest_and_best():
     planted = Planted().every_experiment().add("main", "transformer", 70, sampler="nucleus")
     rows = headline_table(planted.study()).rows
     shown = [row[1].text for row in rows if row[0].text.startswith(("AR-", "Trans"))]
-    assert shown == ["20 steps, k = 1", "20 steps, k = 50", "greedy", "beam", "nucleus"]
+    assert shown == ["20 steps, k = 1", "20 steps, k = 50", "greedy, k = 1", "beam, k = 1", "nucleus, k = 1"]
 
 
 def test_unknown_families_get_a_label_a_place_and_a_look():

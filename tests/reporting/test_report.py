@@ -12,6 +12,8 @@ from PIL import Image
 from ardiff.core.errors import UserError
 from ardiff.experiment.publishing import link_runs
 from ardiff.reporting.curves import time_series
+from ardiff.reporting.document import Cell, Table
+from ardiff.reporting.markup import latex_table
 from ardiff.reporting.report import write_report
 from reporting.planted import Planted, save
 
@@ -183,15 +185,17 @@ def test_quoted_and_unmeasured_rows_in_results_csv(hostile):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_latex_compiles(tmp_path, full, hostile):
+def test_latex_compiles_and_fits_the_page(tmp_path, full, hostile):
     for path in [*full.glob("tables/*.tex"), *hostile.glob("tables/*.tex")]:
         shutil.copy(path, tmp_path)
+    (tmp_path / "tall.tex").write_text(latex_table(Table("tall", "Tall", "", ["Row"], [[Cell("x")]] * 90)))
     inputs = "".join(rf"\input{{{stem}}}\clearpage" for stem in sorted(stems(tmp_path)))
     preamble = r"\documentclass{article}\usepackage{array,booktabs,graphicx}"
     (tmp_path / "all.tex").write_text(rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
+    assert "Float too large" not in done.stdout
 
 
 def test_several_data_sets_and_splits_show_only_what_exists(tmp_path):
