@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from matplotlib.artist import Artist
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ardiff.metrics.results import TrainedModel
 from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend, model_look
@@ -98,7 +98,8 @@ def scale_figures(study: Study) -> Iterator[Figure]:
         axes.set(xscale="log", xlabel="Training examples seen (log scale)", ylabel="Validation BLEU, k = 1")
         axes.set_ylim(0, max(1.05 * axes.get_ylim()[1], 1))
         low, high = axes.get_xlim()
-        axes.set_xlim(min(low, high / 12), high * 1.2)  # so that there is a power of ten to label
+        axes.set_xlim(min(low, high / 12), high * 1.2)  # so that there are ticks to label
+        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
         axes.xaxis.set_minor_formatter(NullFormatter())
         annotate(canvas, data, handles, labels)

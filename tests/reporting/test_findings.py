@@ -137,6 +137,8 @@ def test_the_curve_is_against_examples_with_the_papers_point_on_its_data(drawn, 
     assert ours == [[64 * point["step"], point["valid_bleu"]] for point in planted.models["ardiff"].curve]
     assert (axes.get_xscale(), papers) == ("log", [star] if star else [])
     assert ("test score, with MBR" in figure.caption) == bool(star)
+    low, high = axes.get_xlim()
+    assert sum(low <= tick <= high for tick in axes.get_xticks()) >= 3
 
 
 def test_the_loss_plot_has_every_recorded_loss(drawn):
