@@ -27,7 +27,9 @@ PUBLISHED = [
 ]
 README_MODELS = {
     "AR-Diffusion": "ardiff",
+    "GENIE": "genie",
     "Transformer": "transformer",
+    "CMLM": "cmlm",
     "ardiff-plus, taught by it": "ardiff-plus",
     "T5-small, fine-tuned": "t5-small",
     "Block diffusion on that T5": "block-diffusion",
@@ -36,6 +38,12 @@ README_MODELS = {
 
 def scores(preset):
     return pd.read_csv(REPORTS / preset / "results.csv").query("origin == 'measured'").dropna(subset="value")
+
+
+def decoding(row):
+    if row.sampler in ("skip", "mask-predict"):
+        return f"{row.steps:.0f} steps × {row.k:.0f}"
+    return f"beam {row.k:.0f}" if row.sampler == "beam" else row.sampler.replace("-", " ")
 
 
 def test_the_demo_writes_beside_the_published_reports():
@@ -85,9 +93,7 @@ def test_the_readmes_tables_are_the_reports(table, presets, measure):
     reported = {
         (
             row.model,
-            {"beam": f"beam {row.k:.0f}", "skip": f"{row.steps:.0f} steps × {row.k:.0f}"}.get(
-                row.sampler, row.sampler.replace("-", " ")
-            ),
+            decoding(row),
             f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
             f"{row.nfe:,.0f}",
             f"{row.train_examples:,.0f}",

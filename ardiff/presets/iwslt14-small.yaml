@@ -45,7 +45,7 @@ models:
   genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}, decoding: {precision: fastest}}
   # From here on, three quarters of an hour each
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
-  cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 7000, learning_rate: 6.0e-3, weight_decay: 0.1}}
+  cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 5800, learning_rate: 6.0e-3, weight_decay: 0.1}}
   cnat: {dataset: iwslt14-de-en, family: cnat, training: {steps: 4500, learning_rate: 6.0e-3, weight_decay: 0.1}}
   diffusion-lm: {dataset: iwslt14-de-en, family: diffusion-lm, training: {steps: 8500, learning_rate: 6.0e-3}}
   seqdiffuseq: {dataset: iwslt14-de-en, family: seqdiffuseq, training: {steps: 3500, learning_rate: 6.0e-3}}
@@ -65,9 +65,12 @@ experiments:
   main: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [1]}
   selected: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [50], sources: 400}
   beam: {kind: main, models: [transformer*], k: [1, 5]}
-  plus: {kind: main, models: [ardiff-plus], steps: [2]}
+  plus: {kind: main, models: [ardiff-plus], steps: [2, 6]}
+  plus-passes: {kind: tuning, models: [ardiff-plus], steps: [1, 2, 3, 4, 6, 10], split: valid, sources: 1000}
+  plus-pools: {kind: tuning, models: [ardiff-plus], steps: [2, 4], k: [5, 10], split: valid, sources: 1000}
   parallel: {kind: main, models: [cmlm, cnat], steps: [10], k: [5]}
   candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 400}
+  many-candidates: {kind: candidates, models: [ardiff], steps: [20], k: [100, 200, 500], sources: 80}
   anchors: {kind: anchors, models: [anchor-*], steps: [20], k: [10], sources: 400}
   few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10], sources: 400}
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}

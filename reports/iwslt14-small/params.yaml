@@ -26,6 +26,7 @@ models:
   # Two hours each on one core
   # From here on, three quarters of an hour each
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
+  cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 5800, learning_rate: 6.0e-3, weight_decay: 0.1}}
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
 
 students:
@@ -34,10 +35,14 @@ students:
 # Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:
   beam: {kind: main, models: [transformer], k: [1, 5]}
-  plus: {kind: main, models: [ardiff-plus], steps: [2]}
+  plus: {kind: main, models: [ardiff-plus], steps: [2, 6]}
+  plus-passes: {kind: tuning, models: [ardiff-plus], steps: [1, 2, 3, 4, 6, 10], split: valid, sources: 1000}
+  plus-pools: {kind: tuning, models: [ardiff-plus], steps: [2, 4], k: [5, 10], split: valid, sources: 1000}
+  parallel: {kind: main, models: [cmlm], steps: [10], k: [5]}
   main: {kind: main, models: [ardiff], steps: [20], k: [1]}
   selected: {kind: main, models: [ardiff], steps: [20], k: [50], sources: 400}
   candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 400}
+  many-candidates: {kind: candidates, models: [ardiff], steps: [20], k: [100, 200, 500], sources: 80}
   few-steps: {kind: steps, models: [ardiff], steps: [2, 3, 20], k: [10], sources: 400}
   samplers: {kind: samplers, models: [ardiff], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}
   diversity: {kind: diversity, models: [ardiff], steps: [20], k: [10], sources: 400}
