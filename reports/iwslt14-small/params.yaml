@@ -28,6 +28,7 @@ models:
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 5800, learning_rate: 6.0e-3, weight_decay: 0.1}}
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
+  genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}, decoding: {precision: fastest}}
 
 students:
   ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
@@ -39,11 +40,11 @@ experiments:
   plus-passes: {kind: tuning, models: [ardiff-plus], steps: [1, 2, 3, 4, 6, 10], split: valid, sources: 1000}
   plus-pools: {kind: tuning, models: [ardiff-plus], steps: [2, 4], k: [5, 10], split: valid, sources: 1000}
   parallel: {kind: main, models: [cmlm], steps: [10], k: [5]}
-  main: {kind: main, models: [ardiff], steps: [20], k: [1]}
-  selected: {kind: main, models: [ardiff], steps: [20], k: [50], sources: 400}
+  main: {kind: main, models: [ardiff, genie], steps: [20], k: [1]}
+  selected: {kind: main, models: [ardiff, genie], steps: [20], k: [50], sources: 400}
   candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 400}
   many-candidates: {kind: candidates, models: [ardiff], steps: [20], k: [100, 200, 500], sources: 80}
-  few-steps: {kind: steps, models: [ardiff], steps: [2, 3, 20], k: [10], sources: 400}
-  samplers: {kind: samplers, models: [ardiff], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}
-  diversity: {kind: diversity, models: [ardiff], steps: [20], k: [10], sources: 400}
+  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10], sources: 400}
+  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}
+  diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10], sources: 400}
   trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
