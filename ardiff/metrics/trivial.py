@@ -10,6 +10,7 @@ from ardiff.metrics.summaries import with_separators
 
 _MOST_EXAMPLES, _MOST_WORDS = 50_000, 200  # of the training set, and of a source, for the search
 _SAMPLE, _SOURCES_AT_ONCE = 1000, 100
+_CUSTOMARY_LEADS = {"cnndm": 3}  # what papers on the data set compare with, though its targets have nearly 4
 
 
 def _words(text: str) -> list[str]:
@@ -25,10 +26,13 @@ def _nearest(sources: Sequence[str], train: list[Example]) -> list[str]:
     return [train[i].references[0] for block in blocks for i in (block @ known).toarray().argmax(1)]
 
 
-def trivial_outputs(sources: Sequence[str], examples: Iterable[Example]) -> dict[str, list[str]]:
+def trivial_outputs(
+    sources: Sequence[str], examples: Iterable[Example], corpus: str = "files"
+) -> dict[str, list[str]]:
     """By label. A lead has as many sentences as a usual target, and is left out if it is the whole source."""
     train = list(islice(examples, _MOST_EXAMPLES))
-    count = round(fmean(with_separators(each.references[0]).count("\n") + 1 for each in train[:_SAMPLE]))
+    counts = (with_separators(each.references[0]).count("\n") + 1 for each in train[:_SAMPLE])
+    count = _CUSTOMARY_LEADS.get(corpus) or round(fmean(counts))
     parted = [with_separators(source).split("\n") for source in sources]
     outputs = {"Copied source": list(sources)}
     if 2 * sum(len(sentences) > count for sentences in parted) > len(sources):

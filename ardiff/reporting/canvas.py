@@ -9,7 +9,9 @@ from functools import cache
 
 from matplotlib import font_manager, style
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import LogLocator
 
 from ardiff.metrics.results import Results
 from ardiff.reporting.document import Figure
@@ -80,6 +82,14 @@ def height_with_legend(plot: float, labels: list[str]) -> float:
 def _legend_columns(labels: list[str]) -> int:
     fitting = max(1, 116 // (max(len(legible(label)) for label in labels) + 9))  # in characters
     return math.ceil(len(labels) / math.ceil(len(labels) / fitting))
+
+
+def widen_log_axis(axes: Axes, fine_ticks_up_to: float = 1000) -> None:
+    """Leave room beside the points, and span enough for several ticks. A wide span gets one a decade."""
+    low, high = axes.get_xlim()
+    margin = max(1.5, math.sqrt(12 * low / high))
+    axes.set_xlim(low / margin, high * margin)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > fine_ticks_up_to else (1, 2, 5)))
 
 
 def annotate(canvas: Canvas, title: str, handles: list[Artist], labels: list[str]) -> None:

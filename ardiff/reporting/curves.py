@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ardiff.metrics.results import Kind, Result, Results
-from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend, model_look
+from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend, model_look, widen_log_axis
 from ardiff.reporting.document import Figure
 from ardiff.reporting.names import dataset_label, method, model_label, passes, unusual_method
 from ardiff.reporting.study import Study, grouped, is_pro_rata, is_trial, milliseconds, shared_sources
@@ -145,9 +145,7 @@ def time_figures(study: Study) -> Iterator[Figure]:
         handles = plot_series(axes, study, list(series.values()), _milliseconds, hollow=is_pro_rata)
         if pro_rata:
             handles.append(Line2D([], [], marker="o", linestyle="none", color="#777777", mfc="white"))
-        low, high = axes.get_xlim()
-        axes.set_xlim(low / 1.5, high * 1.5)
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 1000 else (1, 2, 5)))
+        widen_log_axis(axes)
         axes.set_xlabel("Milliseconds per source, for decoding and selection (log scale)")
         annotate(canvas, study.title, handles, labels)
         caption = (

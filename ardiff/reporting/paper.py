@@ -150,12 +150,12 @@ def nearest_corpus(study: Study, among: Container[str] = RUNS) -> str:
     return "xsum" if study.quality_metrics[0].startswith("rouge") else "iwslt14-de-en"
 
 
-def papers_point(study: Study) -> Quote | None:
-    """AR-Diffusion's BLEU on the study's data set, under the study's protocol if the paper used it."""
+def papers_point(study: Study, metric: str) -> Quote | None:
+    """AR-Diffusion's "bleu" or "rouge" on the study's data, under its protocol if the paper used that."""
     wanted = "main", study.dataset.corpus, "AR-Diffusion", PAPER_K
     quotes = [q for q in all_quotes() if (q.kind, q.corpus, q.system, q.k) == wanted]
-    with_bleu = [quote for quote in quotes if quote.scores.keys() & {"bleu", "bleu4"}]
-    return max(with_bleu, key=lambda quote: quote.protocol == study.protocol, default=None)
+    alike = [quote for quote in quotes if quality_metrics(quote.scores)[0].startswith(metric)]
+    return max(alike, key=lambda quote: quote.protocol == study.protocol, default=None)
 
 
 def training_scale(model: TrainedModel) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from matplotlib.artist import Artist
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ardiff.metrics.results import TrainedModel
-from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend, model_look
+from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend, model_look, widen_log_axis
 from ardiff.reporting.document import Cell, Figure, Table, amount_cell, number
 from ardiff.reporting.findings import leading_results
 from ardiff.reporting.names import amount, dataset_label, model_label, percent
@@ -61,30 +61,30 @@ def scale_table(study: Study) -> Table:
 
 
 def scale_figures(study: Study) -> Iterator[Figure]:
-    curves = {}
-    for name, model in _models(study).items():
+    models, curves = _models(study), {}
+    by_rouge = all("valid_rouge" in point for model in models.values() for point in model.curve)
+    metric, unit = ("rouge", "mean ROUGE") if by_rouge else ("bleu", "BLEU")
+    for name, model in models.items():
         _, batch = budget(model)
-        points = [point for point in model.curve if point["step"] and "valid_bleu" in point]
+        points = [point for point in model.curve if point["step"] and f"valid_{metric}" in point]
         if batch and points:
-            curves[name] = [batch * p["step"] for p in points], [p["valid_bleu"] for p in points]
+            curves[name] = [batch * p["step"] for p in points], [p[f"valid_{metric}"] for p in points]
     if not curves:
         return
     data, paper = dataset_label(study.dataset), RUNS.get(study.dataset.corpus)
     labels = [model_label(study.run, name) for name in curves]
-    caption = f"{data}. BLEU on validation sources during training, with one candidate per source."
-    point = papers_point(study)
+    caption = f"{data}; {unit} on validation sources during training, with one candidate per source."
+    point = papers_point(study, metric)
     if point:
         labels.append(f"The paper (test set, k = {point.k})")
         caption += (
-            f" The star is the paper's {point.quality:g} (Table {point.table}). It is a test score, with MBR "
-            f"over {point.k} candidates and under the paper's protocol, so it is only a guide to where our "
-            "curves might end."
+            f" The star is the paper's {point.quality:.4g} (Table {point.table}). It is a test score, with "
+            f"MBR over {point.k} candidates and under the paper's protocol, so it is only a guide to where "
+            "our curves might end."
         )
     elif paper:
         labels.append("The end of the paper's training")
-        caption += (
-            " The paper reports no BLEU for this data set; the dotted line marks the end of its training."
-        )
+        caption += f" The paper has no such {unit} here. The dotted line marks the end of its training."
     with drawing(height_with_legend(2.9, labels)) as canvas:
         axes = canvas.subplots()
         handles: list[Artist] = []
@@ -95,13 +95,14 @@ def scale_figures(study: Study) -> Iterator[Figure]:
             handles += axes.plot(paper.examples, point.quality, "*", color="#444444", mfc="#F0E442", ms=13)
         elif paper:
             handles.append(axes.axvline(paper.examples, color="#444444", linestyle=":"))
-        axes.set(xscale="log", xlabel="Training examples seen (log scale)", ylabel="Validation BLEU, k = 1")
+        axes.set(
+            xscale="log", xlabel="Training examples seen (log scale)", ylabel=f"Validation {unit}, k = 1"
+        )
         axes.set_ylim(0, max(1.05 * axes.get_ylim()[1], 1))
-        low, high = axes.get_xlim()
-        axes.set_xlim(min(low, high / 12), high * 1.2)  # so that there are ticks to label
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5)))
+        widen_log_axis(axes, fine_ticks_up_to=100)  # its labels are long
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
         axes.xaxis.set_minor_formatter(NullFormatter())
         annotate(canvas, data, handles, labels)
         run_ids = [study.run.models[name].run_id for name in curves]
-        yield finish(canvas, f"{study.name}-scale-curve", "BLEU against training examples", caption, run_ids)
+        title = f"{metric.upper()} against training examples"
+        yield finish(canvas, f"{study.name}-scale-curve", title, caption, run_ids)

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from matplotlib.ticker import LogLocator
-
 from ardiff.metrics.results import Result
-from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend
+from ardiff.reporting.canvas import annotate, drawing, finish, height_with_legend, widen_log_axis
 from ardiff.reporting.curves import plot_series, time_series
 from ardiff.reporting.document import Figure
 from ardiff.reporting.study import DIVERSITY, Study, find_score, shared_sources
@@ -19,11 +17,8 @@ def passes_figures(study: Study) -> Iterator[Figure]:
     with drawing(height_with_legend(3.2, list(series))) as canvas:
         axes = canvas.subplots()
         handles = plot_series(axes, study, list(series.values()), lambda result: result.nfe or 1)
-        low, high = axes.get_xlim()
-        axes.set(
-            xlim=(low / 1.5, high * 1.5), xlabel="Decoder passes per source, over all candidates (log scale)"
-        )
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 1000 else (1, 2, 5)))
+        widen_log_axis(axes)
+        axes.set_xlabel("Decoder passes per source, over all candidates (log scale)")
         annotate(canvas, study.title, handles, list(series))
         caption = (
             f"{study.title}; {study.quality_label} with 95% intervals, on {results[0].n:,} sources. "

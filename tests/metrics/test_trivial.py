@@ -28,7 +28,7 @@ def test_a_lead_has_as_many_sentences_as_a_target():
 
 def test_lead_3_on_cnn_is_near_an_independent_count(data_dir):
     sources, targets = (list(read_lines(data_dir / f"cnndm-part/test.{side}.gz")) for side in ("src", "tgt"))
-    lead = trivial_outputs(sources, [Example("a", ["one . two . three ."])])["Lead-3"]
+    lead = trivial_outputs(sources, [Example("a", ["one . two . three . four ."])], "cnndm")["Lead-3"]
     assert score("cnndm", lead, [[text] for text in targets]).values["rouge1"] == pytest.approx(29.45, abs=1)
 
 

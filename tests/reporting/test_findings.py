@@ -141,6 +141,17 @@ def test_the_curve_is_against_examples_with_the_papers_point_on_its_data(drawn, 
     assert sum(low <= tick <= high for tick in axes.get_xticks()) >= 3
 
 
+def test_the_curve_of_a_summariser_is_its_rouge(drawn):
+    planted = Planted("cnndm", ["cnndm"]).add("main", "ardiff", 10)
+    for point in (curve := planted.models["ardiff"].curve):
+        point["valid_rouge"] = point["valid_bleu"] + 7
+    (figure,) = scale_figures(planted.study())
+    ours, star = (line.get_xydata().tolist() for line in drawn[0][0].lines)
+    assert [y for _, y in ours] == [point["valid_rouge"] for point in curve]
+    assert star == [pytest.approx([64e6, (39.6 + 16.3 + 37.1) / 3])]
+    assert "BLEU" not in figure.caption + figure.title
+
+
 def test_the_loss_plot_has_every_recorded_loss(drawn):
     planted = Planted().add("main", "ardiff", 10)
     list(training_figures("data", combined(planted), planted.key))
