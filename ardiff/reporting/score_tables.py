@@ -87,7 +87,7 @@ def steps_tables(study: Study) -> Iterator[Table]:
 def tuning_tables(study: Study) -> Iterator[Table]:
     if results := study.of("tuning"):
         columns = [DECODING, STEPS, K, *score_columns(results, study.protocol), NFE]
-        notes = ["Settings in brackets differ from the model's own."]
+        notes = ["Settings in brackets differ from the model's own."] * any(r.variant for r in results)
         yield ranked_table(study, "tuning", study.protocol, results, "Decoding settings", columns, notes)
 
 

@@ -41,6 +41,7 @@ def diversity_figures(study: Study) -> Iterator[Figure]:
         axes = canvas.subplots()
         handles = plot_series(axes, study, [[result] for result in results], self_bleu, n)
         axes.set(xscale="linear", xlabel="Self-BLEU of a source's candidates (lower is more diverse)")
+        axes.set_xlim(-2, 102)  # the whole range, or a difference within chance would fill the figure
         annotate(canvas, f"{study.title}, n = {n:,}", handles, labels)
         caption = (
             f"{study.title}; {study.quality_label} of the selected candidate, with 95% intervals. Higher and "

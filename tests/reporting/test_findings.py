@@ -10,6 +10,7 @@ from ardiff.reporting.curves import training_figures
 from ardiff.reporting.findings import finding_sentences, headline_table
 from ardiff.reporting.scale import scale_figures, scale_table
 from ardiff.reporting.settings_tables import settings_tables
+from ardiff.reporting.trade_offs import diversity_figures
 from ardiff.reporting.trajectories import settled_from
 from reporting.planted import Planted, combined
 
@@ -150,6 +151,13 @@ def test_the_curve_of_a_summariser_is_its_rouge(drawn):
     assert [y for _, y in ours] == [point["valid_rouge"] for point in curve]
     assert star == [pytest.approx([64e6, (39.6 + 16.3 + 37.1) / 3])]
     assert "BLEU" not in figure.caption + figure.title
+
+
+def test_a_small_gap_in_diversity_looks_small(drawn):
+    planted = Planted().add("diversity", "ardiff", 12, k=10, self_bleu=20)
+    list(diversity_figures(planted.add("diversity", "genie", 12, k=10, self_bleu=19).study()))
+    low, high = drawn[0][0].get_xlim()
+    assert low <= 0 and high >= 100
 
 
 def test_the_loss_plot_has_every_recorded_loss(drawn):
