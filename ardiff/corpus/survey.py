@@ -85,7 +85,7 @@ def survey(settings: CorpusSettings) -> Survey:
         sources, targets = [text.lower() for text in sources], [text.lower() for text in targets]
     # Twice the square root of the bytes gives about 4,000 for Multi30k and 12,000 for IWSLT14.
     vocab_size = min(32_000, 500 * max(1, round(2 * math.sqrt(sample.bytes) / 500)))
-    trial = Tokenizer.train((text[:LONGEST_TEXT_TO_LEARN_FROM] for text in sources + targets), vocab_size)
+    trial = Tokenizer.train((text[:LONGEST_TEXT_TO_LEARN_FROM] for text in targets + sources), vocab_size)
     source_lengths, target_lengths = (
         [len(row) + 2 for row in trial.split(side)] for side in (sources, targets)
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +18,8 @@ _BPE_SPECIALS = ("<pad>", "<s>", "</s>", "<mask>", "<unk>")
 _BERT_SPECIALS = ("[PAD]", "[CLS]", "[SEP]", "[MASK]", "[UNK]")
 
 SENTENCE_SEPARATOR = "<S_SEP>"
+_SPACED_SEPARATOR = re.compile(f" {SENTENCE_SEPARATOR}(?= )", re.IGNORECASE)
+_SEARCHED_TEXTS = 1000
 
 # BERT puts spaces around every punctuation mark. These take out the ones that English does not have.
 _BERT_REPAIRS = [
@@ -62,14 +65,18 @@ class Tokenizer:
     @classmethod
     def train(cls, texts: Iterable[str], vocab_size: int) -> Self:
         """Learn a byte-level BPE of at most `vocab_size` entries. The same texts give the same result."""
-        backend = _byte_level(models.BPE(), add_prefix_space=True)
+        backend, texts = _byte_level(models.BPE(), add_prefix_space=True), iter(texts)
+        first = list(islice(texts, _SEARCHED_TEXTS))
+        # BPE never merges across punctuation, so it would spend five tokens on each separator.
+        whole = _SPACED_SEPARATOR.findall(" ".join(first))[:1]
         trainer = trainers.BpeTrainer(
-            vocab_size=vocab_size,
+            vocab_size=vocab_size - len(whole),
             special_tokens=list(_BPE_SPECIALS),
             initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
             show_progress=False,
         )
-        backend.train_from_iterator(texts, trainer)
+        backend.train_from_iterator(chain(first, texts), trainer)
+        backend.add_tokens(whole)
         return cls(backend)
 
     @classmethod
@@ -133,7 +140,9 @@ class Tokenizer:
     def continuations(self) -> frozenset[int]:
         """The tokens that join the one before them without a space, which a byte-level BPE writes as Ġ."""
         pieces = self._backend.get_vocab().items()
-        found = (i for text, i in pieces if (text.startswith("##") if self._is_bert else text[:1] != "Ġ"))
+        found = (
+            i for text, i in pieces if (text.startswith("##") if self._is_bert else text[:1] not in "Ġ ")
+        )
         return frozenset(found) - self._special
 
     def _join_word_pieces(self, row: list[int]) -> str:
