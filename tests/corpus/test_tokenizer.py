@@ -44,6 +44,19 @@ def test_the_first_word_is_like_any_other(bpe):
     assert first == second and bpe.piece(first) == " dog"
 
 
+@pytest.mark.parametrize("mark", ["<S_SEP>", "<s_sep>"])
+def test_the_separator_of_a_summarys_sentences_is_one_token(mark, tmp_path):
+    summary = f"it rained . {mark} rivers rose ."
+    Tokenizer.train(["an article", summary] * 5, 275).save(tmp_path / "tokenizer.json")
+    tokenizer = Tokenizer.load(tmp_path / "tokenizer.json")
+    whole, first, second = tokenizer.split([summary, "it rained .", "rivers rose ."])
+    separator = whole[len(first)]
+    assert whole == [*first, separator, *second]
+    assert tokenizer.decode([whole]) == [summary]
+    assert separator not in tokenizer.continuations()
+    assert tokenizer.vocab_size == 275
+
+
 def test_long_texts_are_cut_and_counted_and_keep_their_end(bpe):
     rows, cut = bpe.encode(["the dog sees", "the dog", ""], 4)
     assert rows == [rows[1], [bpe.start, *bpe.split(["the dog"])[0], bpe.end], [bpe.start, bpe.end]]
