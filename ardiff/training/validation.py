@@ -1,5 +1,6 @@
 """Decoding validation sources during training: a falling loss says little about the text."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from statistics import fmean
@@ -7,13 +8,18 @@ from statistics import fmean
 from sacrebleu.metrics import BLEU, CHRF
 
 from ardiff.corpus.examples import Example
-from ardiff.corpus.tokenizer import Tokenizer
+from ardiff.corpus.tokenizer import SENTENCE_SEPARATOR, Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.models.model import Model
 from ardiff.models.sampler import usual_request
 
 _SAMPLES = 5
 Scorer = Callable[[list[str], list[list[str]]], Iterable[float]]  # of outputs and their references
+
+
+def _unmarked(texts: Sequence[str]) -> list[str]:
+    """BLEU would count each separator of a summary's sentences as five matching words."""
+    return [re.sub(SENTENCE_SEPARATOR, " ", text, flags=re.IGNORECASE) for text in texts]
 
 
 class Validator:
@@ -27,7 +33,7 @@ class Validator:
     ) -> None:
         """`words` is sacreBLEU's tokenizer for the targets' language."""
         self.examples, self.tokenizer, self.steps, self.rouge = examples, tokenizer, steps, rouge
-        references = list(zip_longest(*(example.references for example in examples)))
+        references = list(zip_longest(*(_unmarked(example.references) for example in examples)))
         self.bleu = BLEU(lowercase=True, force=True, tokenize=words, references=references)
         self.chrf = CHRF(lowercase=True, references=references)
 
@@ -36,16 +42,19 @@ class Validator:
         request = usual_request(model.blueprint, self.steps)
         maker = CandidateMaker(model, self.tokenizer, request)
         outputs = [pool[0] for pool in maker.pools([example.source for example in self.examples], range(1))]
+        shown = zip(self.examples[:_SAMPLES], outputs, strict=False)
+        return self.score(outputs), [
+            {"source": e.source, "reference": e.references[0], "output": text} for e, text in shown
+        ]
+
+    def score(self, outputs: list[str]) -> dict[str, float]:
         scores = {
-            "valid_bleu": self.bleu.corpus_score(outputs, None).score,
-            "valid_chrf": self.chrf.corpus_score(outputs, None).score,
+            "valid_bleu": self.bleu.corpus_score(_unmarked(outputs), None).score,
+            "valid_chrf": self.chrf.corpus_score(_unmarked(outputs), None).score,
             "valid_empty_rate": 100 * outputs.count("") / len(outputs),
         }
         if self.rouge:
             scores["valid_rouge"] = fmean(
                 self.rouge(outputs, [example.references for example in self.examples])
             )
-        shown = zip(self.examples[:_SAMPLES], outputs, strict=False)
-        return scores, [
-            {"source": e.source, "reference": e.references[0], "output": text} for e, text in shown
-        ]
+        return scores
