@@ -1,6 +1,7 @@
 """The report's opening: what was found, in a few sentences and one table."""
 
 from collections.abc import Callable
+from statistics import fmean
 
 from ardiff.metrics.results import Result
 from ardiff.reporting.cautions import cautions
@@ -34,6 +35,7 @@ from ardiff.reporting.study import (
 from ardiff.reporting.verdicts import Finding
 
 MOST_ROWS = 10  # with more, a model shows only its cheapest, its costliest and its best decoding
+_FIRST_SEED = "Each row shows a model's first training seed. The table “Training seeds” has all of them."
 
 
 def leading_results(study: Study) -> list[Result]:
@@ -50,6 +52,10 @@ def best_result(study: Study) -> Result:
     return _ranked(study, leading_results(study))[0]
 
 
+def _has_seeds(study: Study, results: list[Result]) -> bool:
+    return any(study.seeds(result)[1:] for result in results)
+
+
 def _ranking(study: Study) -> str:
     ranked = _ranked(study, leading_results(study))
     n = ranked[0].n
@@ -58,15 +64,16 @@ def _ranking(study: Study) -> str:
         return f"{study.quality(result).value:.1f}{unit} ({decoding_label(result)})"
 
     best, metric = ranked[0], f" {study.quality_label}"
+    scope = f"On {n:,} sources" + " and with the first training seed" * _has_seeds(study, ranked)
     rival = next((result for result in ranked if result.model != best.model), None)
     if not rival:
-        sentence = f"On {n:,} sources, {study.model_label(best)} scores {scores(best, metric)}."
+        sentence = f"{scope}, {study.model_label(best)} scores {scores(best, metric)}."
         cheap = cheapest(ranked)
         cheaper = f" With {decoding_label(cheap)}, it scores {study.quality(cheap).value:.1f}."
         return sentence + cheaper * (cheap is not best)
     low, _ = (study.quality(best) - study.quality(rival)).interval
     return (
-        f"On {n:,} sources, {study.model_label(best)} scores highest, with {scores(best, metric)}. "
+        f"{scope}, {study.model_label(best)} scores highest, with {scores(best, metric)}. "
         f"{study.model_label(rival)} is next, with {scores(rival)}"
         f"{'' if low > 0 else ', and the gap between them may be chance'}."
     )
@@ -79,14 +86,20 @@ def _against_genie(study: Study, findings: dict[str, Finding]) -> str:
         return ""
     (check,) = finding.checks
     ours, genie = (result for result in check.results if not study.model(result).repeats)
-    first, second = (study.quality_over_seeds(result, check.n).value for result in (ours, genie))
+    first, second = ([study.quality(r, check.n).value for r in study.seeds(each)] for each in (ours, genie))
     low, high = check.difference.interval
     seeds = ", as means over seeds" if check.results[2:] else ""
-    return (
-        f"{study.model_label(ours)} scores {first:.1f} and {study.model_label(genie)} {second:.1f} "
-        f"({decoding_label(ours)}) on {check.n:,} sources{seeds}. The difference is "
+    text = (
+        f"{study.model_label(ours)} scores {fmean(first):.1f} and {study.model_label(genie)} "
+        f"{fmean(second):.1f} ({decoding_label(ours)}) on {check.n:,} sources{seeds}. The difference is "
         f"{check.difference.value:+z.1f}, with a 95% interval from {low:+z.1f} to {high:+z.1f}."
     )
+    if first[1:] and second[1:]:
+        text += (
+            f" The first model's {len(first)} seeds score from {min(first):.1f} to {max(first):.1f}, and "
+            f"the second's {len(second)} from {min(second):.1f} to {max(second):.1f}."
+        )
+    return text
 
 
 def _unlearned(study: Study) -> str:
@@ -186,12 +199,13 @@ def headline_table(study: Study) -> Table:
         cells = {"Model": Cell(baseline.label), "Decoding": how, "n": number(baseline.n)}
         cells[study.quality_label] = estimate_cell(study.quality(baseline))
         rows.append([cells.get(title, Cell()) for title in columns])
+    notes = [PRO_RATA] * any(map(is_pro_rata, results)) + [_FIRST_SEED] * _has_seeds(study, results)
     return Table(
         f"{study.name}-headline",
         "Scores and cost",
         f"{study.title}; {study.protocol} protocol, with 95% intervals. Timed on {study.run.hardware}.",
         list(columns),
         rows,
-        [*[PRO_RATA] * any(map(is_pro_rata, results)), *head_start_notes(study, results)],
+        [*notes, *head_start_notes(study, results)],
         [[theirs(quote) for _, theirs in columns.values()] for quote in leading_quotes(study)],
     )

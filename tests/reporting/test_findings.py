@@ -87,6 +87,21 @@ def test_the_main_claim_gets_its_figures_although_another_model_wins():
         "AR-Diffusion (full canvas) scores 25.0 and GENIE (full canvas) 22.0 (20 steps, k = 1) on 200 "
         "sources, as means over seeds. The difference is +3.0,"
     )
+    assert sentences(planted)[1].endswith(
+        "The first model's 2 seeds score from 20.0 to 30.0, and the second's 2 from 21.0 to 23.0."
+    )
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_a_score_of_one_seed_among_several_is_marked(repeated):
+    planted = Planted(noise=0).add("main", "ardiff", 20)
+    if repeated:
+        planted.model("again", "ardiff", seed=1, repeats="ardiff").add("main", "again", 30)
+    table = headline_table(planted.study())
+    assert "scores 20.0" in sentences(planted)[0] and len(table.rows) == 1
+    assert ["first training seed" in text for text in (sentences(planted)[0], str(table.notes))] == [
+        repeated
+    ] * 2
 
 
 def test_no_difference_is_stated_from_a_model_that_has_not_learned():
