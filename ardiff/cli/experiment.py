@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _FEW_PAIRS, _MINUTES = 10_000, 30
 _PRESETS = (
-    "demo, multi30k-quick, multi30k, multi30k-passes, multi30k-systems, commongen-small, "
+    "demo, multi30k-quick, multi30k, multi30k-passes, multi30k-seeds, multi30k-systems, commongen-small, "
     "commongen-pretrained, iwslt14-small, cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen "
     "or paper"
 )

@@ -1,4 +1,5 @@
 # IWSLT14 on a laptop: a third of the training pairs and a small network, so not the paper's setting. The test set is whole.
+# On one core, `ardiff` and `genie` train for about two hours, and each other model for three quarters of an hour.
 preset: iwslt14-small
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -40,10 +41,8 @@ datasets:
     scoring: {protocols: [iwslt-dinoiser, iwslt-seqdiffuseq], language: de}
 
 models:
-  # Two hours each on one core
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
   genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}, decoding: {precision: fastest}}
-  # From here on, three quarters of an hour each
   transformer: {dataset: iwslt14-de-en, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 5800, learning_rate: 6.0e-3, weight_decay: 0.1}}
   cnat: {dataset: iwslt14-de-en, family: cnat, training: {steps: 4500, learning_rate: 6.0e-3, weight_decay: 0.1}}
