@@ -7,6 +7,7 @@ from itertools import product
 from ardiff.metrics.results import Result
 from ardiff.reporting import paper_effects
 from ardiff.reporting.names import decoding_label, method
+from ardiff.reporting.seeds import difference_over_seeds
 from ardiff.reporting.study import (
     DIVERSITY,
     PAPER_ANCHOR,
@@ -54,13 +55,16 @@ def compare(
 ) -> Check:
     results = [*study.seeds(ours), *study.seeds(rival)] if over_seeds else [ours, rival]
     n = shared_sources(results)
-    quality = study.quality_over_seeds if over_seeds else study.quality
+    if over_seeds:
+        difference = difference_over_seeds(study, ours, rival, n)
+    else:
+        difference = study.quality(ours, n) - study.quality(rival, n)
     text = f"{study.label(ours)} minus {study.label(rival)}"
     if len(results) > 2:
         text += f"; means over {len(study.seeds(ours))} and {len(study.seeds(rival))} training seeds"
     if budget(study.model(ours)) != budget(study.model(rival)):
         text += "; their training budgets differ"
-    return checked(study, text, quality(ours, n) - quality(rival, n), n, results, 0.0 - margin)
+    return checked(study, text, difference, n, results, 0.0 - margin)
 
 
 def beats_genie(study: Study) -> Finding:

@@ -20,6 +20,7 @@ from ardiff.reporting.names import amount, decoding_label, listed, percent
 from ardiff.reporting.outputs import output_paths
 from ardiff.reporting.paper import PAPER_K, RUNS, Quote, leading_quotes
 from ardiff.reporting.rivals import outside_sentences
+from ardiff.reporting.seeds import quality_by_seed
 from ardiff.reporting.study import (
     LEARNED,
     Study,
@@ -86,19 +87,19 @@ def _against_genie(study: Study, findings: dict[str, Finding]) -> str:
         return ""
     (check,) = finding.checks
     ours, genie = (result for result in check.results if not study.model(result).repeats)
-    first, second = ([study.quality(r, check.n).value for r in study.seeds(each)] for each in (ours, genie))
+    first, second = (
+        {seed: estimate.value for seed, estimate in quality_by_seed(study, result, check.n).items()}
+        for result in (ours, genie)
+    )
     low, high = check.difference.interval
     seeds = ", as means over seeds" if check.results[2:] else ""
     text = (
-        f"{study.model_label(ours)} scores {fmean(first):.1f} and {study.model_label(genie)} "
-        f"{fmean(second):.1f} ({decoding_label(ours)}) on {check.n:,} sources{seeds}. The difference is "
-        f"{check.difference.value:+z.1f}, with a 95% interval from {low:+z.1f} to {high:+z.1f}."
+        f"{study.model_label(ours)} scores {fmean(first.values()):.1f} and {study.model_label(genie)} "
+        f"{fmean(second.values()):.1f} ({decoding_label(ours)}) on {check.n:,} sources{seeds}. The "
+        f"difference is {check.difference.value:+z.1f}, with a 95% interval from {low:+z.1f} to {high:+z.1f}."
     )
-    if first[1:] and second[1:]:
-        text += (
-            f" The first model's {len(first)} seeds score from {min(first):.1f} to {max(first):.1f}, and "
-            f"the second's {len(second)} from {min(second):.1f} to {max(second):.1f}."
-        )
+    if len(first) > 1 and first.keys() == second.keys():
+        text += f" Seed by seed, it is {listed([f'{first[seed] - second[seed]:+z.1f}' for seed in first])}."
     return text
 
 

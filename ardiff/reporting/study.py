@@ -1,6 +1,5 @@
 """The results of one data set and split, and paired bootstrap estimates from them."""
 
-import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -232,12 +231,3 @@ class Study:
         group = next(group for group in self.seed_groups() if any(other is result for other in group))
         repeats = {other.model: other for other in group if other.model != result.model}
         return [result, *filter(self.has_quality, repeats.values())]
-
-    def quality_over_seeds(self, result: Result, n: int) -> Estimate:
-        """The mean over training seeds. Seeds are resampled too, so their spread widens the interval."""
-        estimates = [self.quality(repeat, n) for repeat in self.seeds(result)]
-        draws = np.array([estimate.draws for estimate in estimates])
-        picks = np.random.default_rng(zlib.crc32(result.model.encode())).integers(
-            len(draws), size=draws.shape
-        )
-        return Estimate(mean(estimates).value, np.take_along_axis(draws, picks, axis=0).mean(axis=0))

@@ -126,6 +126,39 @@ def test_seeds_that_disagree_decide_nothing():
     assert (check.verdict, check.difference.value) == ("inconclusive", pytest.approx(np.mean([3, -2])))
 
 
+def over_seeds(ours, theirs):
+    """Each maps a seed to its score. The sources add no doubt."""
+    planted = Planted(noise=0)
+    for family, scores in (("ardiff", ours), ("genie", theirs)):
+        for i, (seed, score) in enumerate(scores.items()):
+            name = f"{family}-{seed}" if i else family
+            planted.model(name, family, seed=seed, repeats=family if i else None).add("main", name, score)
+    (check,) = claims.beats_genie(planted.study()).checks
+    return check.difference.interval
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 6])
+def test_equal_seeds_get_the_interval_of_a_paired_t_test(seeds):
+    ours, theirs = np.random.default_rng(seeds).normal([[51], [50]], 1, (2, seeds))
+    first, *others = enumerate(theirs)
+    interval = over_seeds(dict(enumerate(ours)), dict([first, *reversed(others)]))
+    low, high = stats.ttest_rel(ours, theirs).confidence_interval()
+    assert interval == pytest.approx((low, high), abs=0.02 * (high - low))
+
+
+def test_seeds_against_one_training_get_the_interval_of_a_t_test():
+    ours = [52.0, 53.5, 52.5]
+    expected = stats.ttest_1samp(np.subtract(ours, 50), 0).confidence_interval()
+    assert over_seeds(dict(enumerate(ours)), {0: 50}) == pytest.approx(expected, abs=0.05)
+
+
+def test_unequal_seeds_are_not_paired():
+    ours, theirs = [51, 53, 55], [50, 52, 54]
+    low, high = over_seeds(dict(enumerate(ours)), dict(enumerate(theirs, 3)))
+    welch = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    assert low <= welch.low < 0 and high >= welch.high
+
+
 def test_an_anchor_with_another_budget_is_not_compared():
     planted = anchors(Planted(), 4).model("a3", "ardiff", 3.0, steps=10)
     finding = claims.anchor_2n_is_best(planted.study())

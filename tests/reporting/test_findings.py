@@ -87,9 +87,7 @@ def test_the_main_claim_gets_its_figures_although_another_model_wins():
         "AR-Diffusion (full canvas) scores 25.0 and GENIE (full canvas) 22.0 (20 steps, k = 1) on 200 "
         "sources, as means over seeds. The difference is +3.0,"
     )
-    assert sentences(planted)[1].endswith(
-        "The first model's 2 seeds score from 20.0 to 30.0, and the second's 2 from 21.0 to 23.0."
-    )
+    assert sentences(planted)[1].endswith("Seed by seed, it is -3.0 and +9.0.")
 
 
 @pytest.mark.parametrize("repeated", [False, True])
