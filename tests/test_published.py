@@ -19,6 +19,7 @@ PUBLISHED = [
     "multi30k",
     "multi30k-passes",
     "multi30k-quick",
+    "multi30k-seeds",
     "multi30k-systems",
     "commongen-small",
     "commongen-pretrained",
