@@ -70,6 +70,8 @@ def test_the_preset_is_what_made_its_report(preset):
 @pytest.mark.parametrize("preset", PUBLISHED)
 def test_the_exported_runs_hold_every_score(preset):
     runs = {run.id: run for run in RunExport.read(REPORTS / preset / "runs.json").runs}
+    models = Params.read(REPORTS / preset / "params.yaml").models
+    repeats = {(entry.repeats, entry.seed): name for name, entry in models.items()}
     for row in scores(preset).itertuples():
         run = runs[row.run_id]
         # Where two protocols share a metric, the second one's value is logged under its protocol's name.
@@ -77,7 +79,7 @@ def test_the_exported_runs_hold_every_score(preset):
         name = f"{row.protocol}/{row.metric}"
         assert logged[name if name in logged else row.metric] == pytest.approx(row.value, abs=1e-4)
         trained = run if run.tags["stage"] == "baseline" else runs[run.tags["training_run_id"]]
-        assert trained.parameters["model"] == row.model
+        assert trained.parameters["model"] == repeats.get((row.model, row.seed), row.model)
 
 
 @pytest.mark.parametrize(

@@ -164,8 +164,9 @@ class Planted:
                 add("main", model, value + np.log(k), k=k, pool=50, steps=10 if model == "cmlm" else 20)
         add("main", "transformer", 62, sampler="greedy")
         add("main", "transformer", 63)
-        self.model("ardiff-1", "ardiff", seed=1, repeats="ardiff")
-        add("main", "ardiff-1", 64.5, k=50)
+        for seed, value in {1: 64.5, 2: 64.2}.items():
+            self.model(f"ardiff-{seed}", "ardiff", seed=seed, repeats="ardiff")
+            add("main", f"ardiff-{seed}", value, k=50)
         for steps in (2, 3, 20):
             add("steps", "ardiff", 62 - 5 / steps, steps=steps, k=10)
             add("steps", "genie", 55 - 20 / steps, steps=steps, k=10)
