@@ -37,7 +37,10 @@ class Piece:
                 "ardiff 0.3 or later."
             )
         Params.read(folder / PARAMS)
-        return cls(str(folder), Results.read(folder / SCORES_COPY), read_with_comments(folder / PARAMS))
+        run = Results.read(folder / SCORES_COPY)
+        # Older formats name only the machine of the whole piece, which joining would lose.
+        rows = [row.model_copy(update={"hardware": run.machine(row)}) for row in run.results]
+        return cls(str(folder), run.model_copy(update={"results": rows}), read_with_comments(folder / PARAMS))
 
     def add(self, later: "Piece") -> None:
         self._check_pairing(later)

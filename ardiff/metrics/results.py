@@ -7,7 +7,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
 from ardiff.core.settings import Settings
 
-FORMAT = 3  # 2 lacks only keys that have defaults
+FORMAT = 4  # 2 and 3 lack only keys that have defaults
 
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
 Kind = Literal[
@@ -65,6 +65,7 @@ class Result(Settings):
     nfe: float | None  # network passes per source: their mean, where they vary
     n: int
     seconds: float  # decoding and selection of all n sources; below `pool`, the pool's time × k / pool
+    hardware: str | None = None  # where it was decoded; None means `Results.hardware`
     pool: int  # candidates decoded for each source
     scores: list[Score]  # the data set's protocols in order, then self-bleu for the diversity kind
     length_ratio: float
@@ -165,6 +166,9 @@ class Results(Settings):
     results: list[Result]
     trajectories: list[Trajectory]
     baselines: list[Baseline] = []
+
+    def machine(self, result: Result) -> str:
+        return result.hardware or self.hardware
 
     def statistics(self) -> list[str]:
         """The keys of its arrays in statistics.npz."""

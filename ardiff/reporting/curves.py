@@ -150,7 +150,7 @@ def time_figures(study: Study) -> Iterator[Figure]:
         annotate(canvas, study.title, handles, labels)
         caption = (
             f"{study.title}; {study.quality_label} with 95% intervals, on {results[0].n:,} sources. "
-            f"Higher and further left is better. Timed on {study.run.hardware}."
+            f"Higher and further left is better. {study.timed_on(results)}"
         )
         run_ids = [result.run_id for result in results]
         yield finish(canvas, f"{study.name}-time", "Quality against measured time", caption, run_ids)

@@ -204,7 +204,7 @@ def headline_table(study: Study) -> Table:
     return Table(
         f"{study.name}-headline",
         "Scores and cost",
-        f"{study.title}; {study.protocol} protocol, with 95% intervals. Timed on {study.run.hardware}.",
+        f"{study.title}; {study.protocol} protocol, with 95% intervals. {study.timed_on(results)}",
         list(columns),
         rows,
         [*notes, *head_start_notes(study, results)],

@@ -13,6 +13,7 @@ from ardiff.metrics.results import Baseline, Kind, Result, Results, Score, Train
 from ardiff.reporting.names import (
     dataset_label,
     decoding_label,
+    listed,
     method,
     metric_label,
     model_label,
@@ -185,6 +186,17 @@ class Study:
 
     def label(self, result: Result) -> str:
         return f"{self.model_label(result)}, {decoding_label(result)}"
+
+    def timed_on(self, results: Iterable[Result]) -> str:
+        """A sentence that names the machines of these results' times."""
+        machines = grouped(results, self.run.machine)
+        if len(machines) == 1:
+            return f"Timed on {next(iter(machines))}."
+        each = [
+            f"Timed on {machine}: {listed(list(dict.fromkeys(map(self.model_label, rows))))}."
+            for machine, rows in machines.items()
+        ]
+        return " ".join(["Times from different machines do not compare.", *each])
 
     def seed_groups(self, kind: Kind | None = None) -> list[list[Result]]:
         """Results that differ only in their training seed, the repeated model's first."""

@@ -63,6 +63,16 @@ def results(report):
     (report / "scores/results.json").write_text(json.dumps(content))
 
 
+def test_a_piece_in_format_3_keeps_its_own_machine(published, tmp_path):
+    with results(shutil.copytree(published / "second", tmp_path / "second")) as content:
+        (here,) = {row.pop("hardware") for row in content["results"]}
+        assert here == content["hardware"]
+        content |= {"format": 3, "hardware": "an old laptop"}
+    published.run("ardiff", "join", tmp_path / "joined", "first", tmp_path / "second")
+    page = (tmp_path / "joined/index.html").read_text()
+    assert "Timed on an old laptop: Transformer" in page and f"Timed on {here}: AR-Diffusion" in page
+
+
 def other_examples(report):
     with results(report) as content:
         content["datasets"]["own"]["data_hash"] = "0" * 16

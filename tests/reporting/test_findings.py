@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from ardiff.metrics.results import Trajectory
 from ardiff.reporting.canvas import model_look
 from ardiff.reporting.claims import judge
-from ardiff.reporting.curves import training_figures
+from ardiff.reporting.curves import time_figures, training_figures
 from ardiff.reporting.findings import finding_sentences, headline_table
 from ardiff.reporting.scale import scale_figures, scale_table
 from ardiff.reporting.settings_tables import settings_tables
@@ -29,6 +29,24 @@ def drawn(monkeypatch):
     axes = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: axes.append(figure.axes))
     return axes
+
+
+def test_times_name_the_machines_of_their_own_rows(drawn):
+    planted = Planted().add("main", "ardiff", 30).add("main", "ardiff", 33, k=10).add("main", "cmlm", 28)
+    planted.add("main", "transformer", 35).add("anchors", "genie", 20)
+
+    def captions(*machines):
+        rows = zip(planted.results, machines, strict=True)
+        planted.results = [row.model_copy(update={"hardware": machine}) for row, machine in rows]
+        return [block.caption for block in (headline_table(planted.study()), *time_figures(planted.study()))]
+
+    for machines, ending in {
+        (None,) * 5: ". Timed on 2 CPU cores.",
+        ("a laptop",) * 4 + ("a card",): ". Timed on a laptop.",
+        ("a laptop",) * 3 + ("a card",) * 2: ". Times from different machines do not compare. "
+        "Timed on a laptop: AR-Diffusion (full canvas) and CMLM. Timed on a card: Transformer.",
+    }.items():
+        assert [caption[-len(ending) :] for caption in captions(*machines)] == [ending] * 2
 
 
 def test_one_model_is_set_against_the_paper():

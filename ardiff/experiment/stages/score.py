@@ -134,6 +134,7 @@ def evaluate(
         nfe=nfe and nfe + cell.k * bool(cell.reranker),  # a reranker reads each candidate in one pass
         n=len(order),
         seconds=(decoding + selection) * cell.k / pool.k,
+        hardware="; ".join(index["hardware"]),
         pool=pool.k,
         scores=scores,
         samples=[
