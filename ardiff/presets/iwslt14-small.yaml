@@ -1,5 +1,5 @@
 # IWSLT14 on a laptop: a third of the training pairs and a small network, so not the paper's setting. The test set is whole.
-# On one core, `ardiff` and `genie` train for about two hours, and each other model for three quarters of an hour.
+# On one core, AR-Diffusion and GENIE train for about two hours in each direction, and each other model for three quarters of an hour.
 preset: iwslt14-small
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -27,7 +27,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 5700
+      steps: 15200
       batch_size: 64
       optimizer: muon
       learning_rate: 4.0e-3
@@ -36,7 +36,7 @@ datasets:
       warmup_steps: 200
       clip_norm: 1.0
       precision: fastest
-      validation: {every: 500, sources: 300, steps: 10}
+      validation: {every: 1000, sources: 300, steps: 10}
     mbr: {utility: bleu}
     scoring: {protocols: [iwslt-dinoiser, iwslt-seqdiffuseq], language: de}
 
@@ -54,7 +54,7 @@ models:
   anchor-3: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 3, training: {steps: 6000}}
   ardiff-en-de: {dataset: iwslt14-en-de, family: {name: ardiff, canvas: fitted}, anchor: 2}
   genie-en-de: {dataset: iwslt14-en-de, family: {name: genie, canvas: fitted}}
-  transformer-en-de: {dataset: iwslt14-en-de, family: transformer, network: {dropout: 0.1}, training: {learning_rate: 5.0e-3, weight_decay: 0.1}}
+  transformer-en-de: {dataset: iwslt14-en-de, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
 
 students:
   ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
