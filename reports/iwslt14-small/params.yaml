@@ -29,6 +29,9 @@ models:
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {steps: 5800, learning_rate: 6.0e-3, weight_decay: 0.1}}
   ardiff: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, decoding: {precision: fastest}}
   genie: {dataset: iwslt14-de-en, family: {name: genie, canvas: fitted}, decoding: {precision: fastest}}
+  anchor-1: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 1, training: {steps: 6000}}
+  anchor-2: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, training: {steps: 6000}}
+  anchor-3: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 3, training: {steps: 6000}}
 
 students:
   ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
@@ -48,3 +51,4 @@ experiments:
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1], sources: 400}
   diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10], sources: 400}
   trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
+  anchors: {kind: anchors, models: [anchor-1, anchor-2, anchor-3], steps: [20], k: [10], sources: 400}
