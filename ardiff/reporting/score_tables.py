@@ -26,6 +26,7 @@ from ardiff.reporting.study import (
     Study,
     budget,
     decoding,
+    examples_seen,
     grouped,
     shared_sources,
 )
@@ -122,10 +123,10 @@ def anchor_tables(study: Study) -> Iterator[Table]:
     notes = ["Each anchor is a model trained for it. N is the target length."]
     trained = [model for model in study.run.models.values() if model.dataset == study.results[0].dataset]
     if len({budget(model) for model in trained}) > 1:
-        others = sorted(
-            {training_scale(m) for m in trained} - {training_scale(study.model(r)) for r in results}
-        )
-        against = f", against {' or '.join(others)} for other models" if others else ""
+        own = {budget(study.model(result)) for result in results}
+        longest = max(trained, key=lambda model: examples_seen(model) or 0)
+        against = f", against {training_scale(longest)} for the longest training on this data"
+        against *= budget(longest) not in own
         notes.append(f"Trained for {'; '.join(budgets)}{against}: compare only rows of one budget.")
     for protocol in study.protocols if results else []:
         place = Column("Anchor", lambda r: anchor(study.model(r).anchor), lambda q: anchor(q.anchor))

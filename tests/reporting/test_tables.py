@@ -1,3 +1,4 @@
+import re
 from statistics import fmean
 
 import pytest
@@ -74,6 +75,13 @@ def test_a_shorter_anchor_budget_is_stated(steps, warned):
     planted = Planted().model("ardiff").model("short", "ardiff", 1.0, steps).add("anchors", "short", 40)
     (table,) = score_tables.anchor_tables(planted.study())
     assert any("500 updates" in note and "3,000 updates" in note for note in table.notes) == warned
+
+
+def test_anchors_are_set_against_the_longest_training_alone():
+    planted = Planted().model("ardiff", steps=12000).model("genie", steps=4000).model("cmlm", steps=100)
+    planted.model("short", "ardiff", 1.0, 500).add("anchors", "short", 40)
+    (table,) = score_tables.anchor_tables(planted.study())
+    assert re.findall(r"([\d,]+) updates", " ".join(table.notes)) == ["500", "12,000"]
 
 
 def test_a_metric_that_could_not_run_shows_why_and_no_number():
