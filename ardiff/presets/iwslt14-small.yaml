@@ -1,5 +1,5 @@
 # IWSLT14 on a laptop: a third of the training pairs and a small network, so not the paper's setting. The test set is whole.
-# On one core, AR-Diffusion and GENIE train for about two hours in each direction, and each other model for three quarters of an hour.
+# On one core, AR-Diffusion and GENIE train for up to about two hours in each direction, and each other model for three quarters of an hour.
 preset: iwslt14-small
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -27,7 +27,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 15200
+      steps: 13000
       batch_size: 64
       optimizer: muon
       learning_rate: 4.0e-3

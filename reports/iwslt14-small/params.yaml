@@ -21,6 +21,23 @@ datasets:
       validation: {every: 1000, sources: 300, steps: 10}
     mbr: {utility: bleu}
     scoring: {protocols: [iwslt-seqdiffuseq, iwslt-dinoiser], language: en}
+  iwslt14-en-de:
+    corpus: {name: iwslt14-en-de, lowercase: true, part: true, limit: {train: 51679}}
+    tokenizer: {kind: bpe, vocab_size: 4000, source_length: 128, target_length: 90}
+    network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
+    training:
+      steps: 13000
+      batch_size: 64
+      optimizer: muon
+      learning_rate: 4.0e-3
+      weight_decay: 0.02
+      schedule: linear
+      warmup_steps: 200
+      clip_norm: 1.0
+      precision: fastest
+      validation: {every: 1000, sources: 300, steps: 10}
+    mbr: {utility: bleu}
+    scoring: {protocols: [iwslt-dinoiser, iwslt-seqdiffuseq], language: de}
 
 models:
   # Two hours each on one core
@@ -32,19 +49,22 @@ models:
   anchor-1: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 1, training: {steps: 6000}}
   anchor-2: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 2, training: {steps: 6000}}
   anchor-3: {dataset: iwslt14-de-en, family: {name: ardiff, canvas: fitted}, anchor: 3, training: {steps: 6000}}
+  ardiff-en-de: {dataset: iwslt14-en-de, family: {name: ardiff, canvas: fitted}, anchor: 2}
+  genie-en-de: {dataset: iwslt14-en-de, family: {name: genie, canvas: fitted}}
+  transformer-en-de: {dataset: iwslt14-en-de, family: transformer, network: {dropout: 0.1}, training: {steps: 6500, learning_rate: 5.0e-3, weight_decay: 0.1, validation: {every: 500}}}
 
 students:
   ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
 
 # Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:
-  beam: {kind: main, models: [transformer], k: [1, 5]}
+  beam: {kind: main, models: [transformer, transformer-en-de], k: [1, 5]}
   plus: {kind: main, models: [ardiff-plus], steps: [2, 6]}
   plus-passes: {kind: tuning, models: [ardiff-plus], steps: [1, 2, 3, 4, 6, 10], split: valid, sources: 1000}
   plus-pools: {kind: tuning, models: [ardiff-plus], steps: [2, 4], k: [5, 10], split: valid, sources: 1000}
   parallel: {kind: main, models: [cmlm], steps: [10], k: [5]}
-  main: {kind: main, models: [ardiff, genie], steps: [20], k: [1]}
-  selected: {kind: main, models: [ardiff, genie], steps: [20], k: [50], sources: 400}
+  main: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de], steps: [20], k: [1]}
+  selected: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de], steps: [20], k: [50], sources: 400}
   candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 5, 10, 20, 50], sources: 400}
   many-candidates: {kind: candidates, models: [ardiff], steps: [20], k: [100, 200, 500], sources: 80}
   few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10], sources: 400}
