@@ -36,7 +36,8 @@ class Counterpart:
 
 
 def _link(data: PublishedData, path: Path) -> Cell:
-    return Cell(data.folder.name, link=parse.quote(path.relative_to(data.folder.parent).as_posix()))
+    name = data.folder.name if data.alone else f"{data.folder.name} ({data.stem})"
+    return Cell(name, link=parse.quote(path.relative_to(data.folder.parent).as_posix()))
 
 
 def _title(corpus: str) -> str:

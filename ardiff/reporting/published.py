@@ -43,6 +43,7 @@ class PublishedData:
     stem: str  # of its tables and figures
     scores: pd.DataFrame  # ours, for each model's first seed, with its `label` and `examples`
     complete: bool  # it used the whole published corpus
+    alone: bool  # the report has no other data set
 
     def files(self, pattern: str) -> list[Path]:
         """A pattern such as tables/{}-settings.md, with {} for the stem."""
@@ -84,4 +85,4 @@ def read_published(report: Path) -> Iterator[PublishedData]:
             described = first_seed.join(_models(report, stem), on="model")
             # Before the column, the paper's rows were the sign: they come only with a whole corpus.
             complete = ((rows.complete == "true") | (rows.origin == "paper")).any()
-            yield PublishedData(report, corpora[key], stem, described, complete)
+            yield PublishedData(report, corpora[key], stem, described, complete, len(corpora) == 1)

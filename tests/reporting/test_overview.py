@@ -26,6 +26,11 @@ def test_the_committed_page_is_what_the_command_writes():
     assert all((REPORTS / link).is_file() for link in re.findall(r"\]\((?!https:|#)([^)]+)", page))
 
 
+def test_links_into_one_report_name_their_data_sets():
+    links = re.findall(r"\[([^]]+)\]\(iwslt14-small/", sections(overview(REPORTS))["Table 5"])
+    assert links == ["iwslt14-small (iwslt14-de-en)", "iwslt14-small (iwslt14-en-de)"]
+
+
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
     """Part of IWSLT14, with a second seed and an unknown family; and a report that was not published."""
