@@ -23,7 +23,7 @@ PUBLISHED = [
     "multi30k-systems",
     "commongen-small",
     "commongen-pretrained",
-    "cnndm-small",
+    "cnndm-small-bart",
     "iwslt14-small",
 ]
 README_MODELS = {
@@ -37,8 +37,8 @@ README_MODELS = {
 }
 
 
-def scores(preset):
-    return pd.read_csv(REPORTS / preset / "results.csv").query("origin == 'measured'").dropna(subset="value")
+def scores(report):
+    return pd.read_csv(REPORTS / report / "results.csv").query("origin == 'measured'").dropna(subset="value")
 
 
 def decoding(row):
@@ -52,9 +52,12 @@ def test_the_demo_writes_beside_the_published_reports():
     assert {path.parent.name for path in REPORTS.glob("*/runs.json")} == set(PUBLISHED)
 
 
-@pytest.mark.parametrize("preset", PUBLISHED)
-def test_the_preset_is_what_made_its_report(preset):
-    published, params = Params.read(REPORTS / preset / "params.yaml"), read_preset(preset)
+@pytest.mark.parametrize("report", PUBLISHED)
+def test_the_preset_is_what_made_its_report(report):
+    published = Params.read(REPORTS / report / "params.yaml")
+    preset = published.preset
+    assert report.startswith(preset)
+    params = read_preset(preset)
     keep_models(params, {*published.models, *published.students})
     ours, theirs = Plan(Params.parse(params, preset)), Plan(published)
     shared = {"preset", "runtime", "datasets"}
@@ -67,12 +70,12 @@ def test_the_preset_is_what_made_its_report(preset):
     )
 
 
-@pytest.mark.parametrize("preset", PUBLISHED)
-def test_the_exported_runs_hold_every_score(preset):
-    runs = {run.id: run for run in RunExport.read(REPORTS / preset / "runs.json").runs}
-    models = Params.read(REPORTS / preset / "params.yaml").models
+@pytest.mark.parametrize("report", PUBLISHED)
+def test_the_exported_runs_hold_every_score(report):
+    runs = {run.id: run for run in RunExport.read(REPORTS / report / "runs.json").runs}
+    models = Params.read(REPORTS / report / "params.yaml").models
     repeats = {(entry.repeats, entry.seed): name for name, entry in models.items()}
-    for row in scores(preset).itertuples():
+    for row in scores(report).itertuples():
         run = runs[row.run_id]
         # Where two protocols share a metric, the second one's value is logged under its protocol's name.
         logged = run.metrics["0"]
