@@ -24,7 +24,7 @@ from ardiff.reporting.names import (
 from ardiff.reporting.pages import templates
 from ardiff.reporting.paper import RUNS, all_quotes, sampler_label
 from ardiff.reporting.published import CONFIGURATION, PublishedData, read_published
-from ardiff.reporting.study import DIVERSITY
+from ardiff.reporting.study import DIVERSITY, LEARNED, learning_metric
 from ardiff.reporting.terms import explanations
 
 
@@ -53,11 +53,12 @@ def _rows(data: PublishedData, kind: str, protocol: str | None = None) -> pd.Dat
     return rows[rows.metric.isin(quality_metrics(list(rows.metric.unique())))]
 
 
-def _described(row: dict[str, Any], anchored: bool) -> list[Cell]:
-    method = [sampler_label(row["sampler"])] * (row["sampler"] != "skip") + [row["variant"]] * bool(
-        row["variant"]
-    )
-    model = describe_model(
+def _records(rows: pd.DataFrame) -> list[dict[Any, Any]]:
+    return rows.astype(object).where(rows.notna(), None).to_dict("records")
+
+
+def _model(row: dict[str, Any]) -> str:
+    return describe_model(
         row["label"],
         row["model"],
         row["family"],
@@ -66,7 +67,13 @@ def _described(row: dict[str, Any], anchored: bool) -> list[Cell]:
         row["checkpoint"],
         row["seen_data"] == "true",
     )
-    model += f", anchor {row['anchor']:g}N" if anchored and row["anchor"] else ""
+
+
+def _described(row: dict[str, Any], anchored: bool) -> list[Cell]:
+    method = [sampler_label(row["sampler"])] * (row["sampler"] != "skip") + [row["variant"]] * bool(
+        row["variant"]
+    )
+    model = _model(row) + (f", anchor {row['anchor']:g}N" if anchored and row["anchor"] else "")
     return [Cell(model), Cell(describe_decoding(method, row["steps"] and int(row["steps"]), int(row["k"])))]
 
 
@@ -77,16 +84,28 @@ def _score_cell(row: dict[str, Any] | None) -> Cell:
     return Cell(f"{row['value']:.2f}", row["value"], interval)
 
 
-def _measured_table(rows: pd.DataFrame, anchored: bool = False) -> Table:
+def _best_baseline(data: PublishedData, protocol: str, metrics: list[str]) -> list[list[Cell]]:
+    """The row that a model must beat, if the report has one."""
+    rows = data.baselines.query("split == 'test' and protocol == @protocol and metric in @metrics")
+    if rows.empty:
+        return []
+    best = str(rows.groupby("model").value.mean().idxmax())
+    by_metric = {row["metric"]: row for row in _records(rows[rows.model == best])}
+    cells = [_score_cell(by_metric.get(metric)) for metric in metrics]
+    return [[Cell(best), Cell("no model"), *cells, number(int(rows.n.iloc[0])), Cell()]]
+
+
+def _measured_table(data: PublishedData, rows: pd.DataFrame, kind: str) -> Table:
     metrics = list(rows.metric.unique())
     body = []
     for _, scores in rows.groupby(CONFIGURATION, sort=False, dropna=False):
-        by_metric = scores.astype(object).where(scores.notna(), None).set_index("metric").to_dict("index")
+        by_metric = {row["metric"]: row for row in _records(scores)}
         first = next(iter(by_metric.values()))
         cells = [_score_cell(by_metric.get(metric)) for metric in metrics]
-        body.append(
-            [*_described(first, anchored), *cells, number(int(first["n"])), amount_cell(first["examples"])]
-        )
+        sizes = [number(int(first["n"])), amount_cell(first["examples"])]
+        body.append([*_described(first, kind == "anchors"), *cells, *sizes])
+    if kind == "main":
+        body += _best_baseline(data, rows.protocol.iloc[0], metrics)
     header = ["Model", "Decoding", *map(metric_label, metrics), "Sources", "Examples seen"]
     return Table(
         "", "", f"Measured on the test set, under the {rows.protocol.iloc[0]} protocol:", header, body
@@ -115,10 +134,27 @@ def _data(data: PublishedData) -> str:
     return "part of " * (data.corpus in RUNS and not data.complete) + _title(data.corpus)
 
 
+def _unlearned(data: PublishedData, rows: pd.DataFrame) -> str:
+    """Names the models of `rows` that stay below `LEARNED`, however they are decoded."""
+    scores = data.scores[
+        (data.scores.split == "test") & (data.scores.protocol == data.scores.protocol.iloc[0])
+    ]
+    if not (metric := learning_metric(quality_metrics(list(scores.metric.unique())))):
+        return ""
+    best = scores[scores.metric == metric].groupby("model").value.max()
+    weak = rows[rows.model.isin(best.index[best < LEARNED])]
+    if not (models := list(dict.fromkeys(map(_model, _records(weak))))):
+        return ""
+    has, its = ("have", "their") if models[1:] else ("has", "its")
+    floor = f"{LEARNED:g} {metric_label(metric)}"
+    finding = f"{listed(models)} {has} not learned the task (below {floor})"
+    return f" {finding}, so {its} scores say nothing about the method."
+
+
 def _standing(data: PublishedData, rows: pd.DataFrame, papers_corpora: tuple[str, ...] = ()) -> str:
     compares = not papers_corpora or (data.corpus in papers_corpora and data.complete)
     warning = "" if compares else ", so its scores do not compare with the paper's"
-    return f"It uses {_data(data)}{warning}. {_scale(data, rows)}"
+    return f"It uses {_data(data)}{warning}. {_scale(data, rows)}{_unlearned(data, rows)}"
 
 
 def _counterpart(exhibit: Exhibit, data: PublishedData) -> Counterpart | None:
@@ -127,7 +163,7 @@ def _counterpart(exhibit: Exhibit, data: PublishedData) -> Counterpart | None:
     if not files or rows.empty or (exhibit.protocol and data.corpus not in exhibit.corpora):
         return None
     file = max(files, key=lambda path: path.stem.endswith(f"-{rows.protocol.iloc[0]}"))
-    table = _measured_table(rows, exhibit.kind == "anchors") if exhibit.kind else None
+    table = _measured_table(data, rows, exhibit.kind) if exhibit.kind else None
     return Counterpart(_link(data, file), _standing(data, rows, exhibit.corpora), table)
 
 
@@ -191,7 +227,9 @@ def overview(reports: Path) -> str:
         for data in published
     ]
     others = [
-        Counterpart(_link(data, data.folder / "README.md"), _standing(data, rows), _measured_table(rows))
+        Counterpart(
+            _link(data, data.folder / "README.md"), _standing(data, rows), _measured_table(data, rows, "main")
+        )
         for data in published
         if data.corpus not in RUNS and not (rows := _rows(data, "main")).empty
     ]

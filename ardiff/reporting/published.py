@@ -42,6 +42,7 @@ class PublishedData:
     corpus: str
     stem: str  # of its tables and figures
     scores: pd.DataFrame  # ours, for each model's first seed, with its `label` and `examples`
+    baselines: pd.DataFrame  # the scores of the outputs that need no model
     complete: bool  # it used the whole published corpus
     alone: bool  # the report has no other data set
 
@@ -78,11 +79,12 @@ def read_published(report: Path) -> Iterator[PublishedData]:
         scores["canvas"] = scores.family.map({"ardiff": "full", "genie": "full"})
     for key, stem in file_names(corpora).items():
         rows = scores[scores.dataset == key]
-        ours = rows[(rows.origin == "measured") & rows.value.notna() & rows.test_set.isna()]
-        ours = ours[~ours.kinds.isin(["baseline", "outside"])]
+        measured = rows[(rows.origin == "measured") & rows.value.notna() & rows.test_set.isna()]
+        ours = measured[~measured.kinds.isin(["baseline", "outside"])]
+        baselines = measured[measured.kinds == "baseline"]
         if not ours.empty:
             first_seed = ours.drop_duplicates([*CONFIGURATION, "protocol", "metric"])
             described = first_seed.join(_models(report, stem), on="model")
             # Before the column, the paper's rows were the sign: they come only with a whole corpus.
             complete = ((rows.complete == "true") | (rows.origin == "paper")).any()
-            yield PublishedData(report, corpora[key], stem, described, complete, len(corpora) == 1)
+            yield PublishedData(report, corpora[key], stem, described, baselines, complete, len(corpora) == 1)

@@ -30,6 +30,11 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
+def learning_metric(quality: list[str]) -> str | None:
+    """The one that `LEARNED` applies to. A user's metric has its own scale."""
+    return next((metric for metric in ("rouge2", "bleu4", "bleu") if metric in quality), None)
+
+
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups: dict[Key, list[Item]] = {}
     for item in items:
@@ -164,8 +169,8 @@ class Study:
         self.quality_metrics = quality_metrics(metrics)
         self.quality_label = quality_label(self.quality_metrics)
         # Common words in any order earn ROUGE-1 and ROUGE-L, but not ROUGE-2.
-        self._learning_metric = "rouge2" if "rouge2" in self.quality_metrics else self.quality_metrics[0]
-        self.learning_label = metric_label(self._learning_metric)
+        self._learning_metric = learning_metric(self.quality_metrics)
+        self.learning_label = metric_label(self._learning_metric or self.quality_metrics[0])
         here = results[0].dataset, self.split
         rivals = [b for b in run.baselines if (b.dataset, b.split) == here and self.has_quality(b)]
         self.baselines, self.outside = ([b for b in rivals if b.outside is each] for each in (False, True))
@@ -232,7 +237,7 @@ class Study:
 
     def unlearned(self, results: Iterable[Result]) -> list[str]:
         """The labels of these results' models that stay below `LEARNED`, however they are decoded."""
-        if self._learning_metric not in ("bleu", "bleu4", "rouge2"):  # a user's metric has its own scale
+        if self._learning_metric is None:
             return []
         scores = ((r.model, find_score(r, self.protocol, self._learning_metric)) for r in self.results)
         learned = {model for model, score in scores if score and (score.value or 0) >= LEARNED}

@@ -59,6 +59,25 @@ def test_our_figures_stand_apart_from_the_papers_with_their_scale(reports):
     assert "77.00" not in page and "unpublished" not in page
 
 
+def test_a_main_table_ends_with_the_best_output_that_needs_no_model():
+    table = sections(overview(REPORTS))["Table 3"].split("[cnndm-small-bart]")[1].split("\n\n")[2]
+    assert table.splitlines()[-1].startswith("| Lead-4 | no model | 27.92 [")
+    assert table.count("no model") == 1
+
+
+@pytest.mark.parametrize(("best", "named"), [(2.5, True), (3.5, False)])
+def test_a_model_that_has_not_learned_is_named_beside_its_tables(tmp_path, best, named):
+    planted = Planted("iwslt14-de-en", ["iwslt-seqdiffuseq"]).add("main", "transformer", 20)
+    planted.add("main", "genie", best, k=50).add("steps", "genie", 1, steps=2)
+    scores = save(tmp_path / "scores", planted)
+    write_report(scores, tmp_path / "weak", scores)
+    (tmp_path / "weak/params.yaml").write_text("datasets: {iwslt14-de-en: {corpus: {name: iwslt14-de-en}}}")
+    found = sections(overview(tmp_path))
+    for name in ("Table 4", "Table 7"):
+        assert (". GENIE (full canvas) has not learned the task (below 3 BLEU)" in found[name]) is named
+        assert found[name].count("not learned") == named
+
+
 def test_what_has_no_counterpart_says_why(reports):
     found = sections(overview(reports))
     assert "No published report uses XSum." in found["Table 2"]
