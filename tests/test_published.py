@@ -23,6 +23,7 @@ PUBLISHED = [
     "multi30k-systems",
     "commongen-small",
     "commongen-pretrained",
+    "cnndm-small",
     "cnndm-small-bart",
     "iwslt14-small",
 ]

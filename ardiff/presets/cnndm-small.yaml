@@ -16,7 +16,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 8000, source_length: 128, target_length: 64}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 32, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 6200
+      steps: 8200
       batch_size: 32
       optimizer: muon
       learning_rate: 4.0e-3
@@ -36,7 +36,7 @@ models:
     dataset: cnndm-start
     family: transformer
     network: {dropout: 0.1}
-    training: {steps: 4900, learning_rate: 5.0e-3, weight_decay: 0.1}
+    training: {steps: 6000, learning_rate: 5.0e-3, weight_decay: 0.1}
     decoding: {no_repeat_ngram: 3}
   bart-large-cnn:
     dataset: cnndm
