@@ -103,6 +103,10 @@ def _against_genie(study: Study, findings: dict[str, Finding]) -> str:
     return text
 
 
+def not_learned(labels: list[str], floor: str) -> str:
+    return f"{listed(labels)} {'have' if labels[1:] else 'has'} not learned the task (below {floor})"
+
+
 def _unlearned(study: Study) -> str:
     results = leading_results(study)
     if not (labels := study.unlearned(results)):
@@ -110,8 +114,7 @@ def _unlearned(study: Study) -> str:
     floor = f"{LEARNED:g} {study.learning_label}"
     if len(labels) == len({result.model for result in results}) > 1:
         return f"No model has learned the task: all stay below {floor}, so no comparison means much."
-    has, it = ("have", "them") if labels[1:] else ("has", "it")
-    return f"{listed(labels)} {has} not learned the task (below {floor}), so claims about {it} stay open."
+    return f"{not_learned(labels, floor)}, so claims about {'them' if labels[1:] else 'it'} stay open."
 
 
 def _against_the_paper(study: Study) -> str:

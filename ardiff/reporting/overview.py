@@ -12,6 +12,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import write_text
 from ardiff.reporting.document import Cell, Table, amount_cell, number
 from ardiff.reporting.exhibits import EXHIBITS, Exhibit
+from ardiff.reporting.findings import not_learned
 from ardiff.reporting.names import (
     amount,
     describe_decoding,
@@ -84,14 +85,18 @@ def _score_cell(row: dict[str, Any] | None) -> Cell:
     return Cell(f"{row['value']:.2f}", row["value"], interval)
 
 
+def _score_cells(records: list[dict[str, Any]], metrics: list[str]) -> list[Cell]:
+    by_metric = {row["metric"]: row for row in records}
+    return [_score_cell(by_metric.get(metric)) for metric in metrics]
+
+
 def _best_baseline(data: PublishedData, protocol: str, metrics: list[str]) -> list[list[Cell]]:
     """The row that a model must beat, if the report has one."""
     rows = data.baselines.query("split == 'test' and protocol == @protocol and metric in @metrics")
     if rows.empty:
         return []
     best = str(rows.groupby("model").value.mean().idxmax())
-    by_metric = {row["metric"]: row for row in _records(rows[rows.model == best])}
-    cells = [_score_cell(by_metric.get(metric)) for metric in metrics]
+    cells = _score_cells(_records(rows[rows.model == best]), metrics)
     return [[Cell(best), Cell("no model"), *cells, number(int(rows.n.iloc[0])), Cell()]]
 
 
@@ -99,9 +104,8 @@ def _measured_table(data: PublishedData, rows: pd.DataFrame, kind: str) -> Table
     metrics = list(rows.metric.unique())
     body = []
     for _, scores in rows.groupby(CONFIGURATION, sort=False, dropna=False):
-        by_metric = {row["metric"]: row for row in _records(scores)}
-        first = next(iter(by_metric.values()))
-        cells = [_score_cell(by_metric.get(metric)) for metric in metrics]
+        records = _records(scores)
+        first, cells = records[0], _score_cells(records, metrics)
         sizes = [number(int(first["n"])), amount_cell(first["examples"])]
         body.append([*_described(first, kind == "anchors"), *cells, *sizes])
     if kind == "main":
@@ -145,10 +149,8 @@ def _unlearned(data: PublishedData, rows: pd.DataFrame) -> str:
     weak = rows[rows.model.isin(best.index[best < LEARNED])]
     if not (models := list(dict.fromkeys(map(_model, _records(weak))))):
         return ""
-    has, its = ("have", "their") if models[1:] else ("has", "its")
-    floor = f"{LEARNED:g} {metric_label(metric)}"
-    finding = f"{listed(models)} {has} not learned the task (below {floor})"
-    return f" {finding}, so {its} scores say nothing about the method."
+    finding = not_learned(models, f"{LEARNED:g} {metric_label(metric)}")
+    return f" {finding}, so {'their' if models[1:] else 'its'} scores say nothing about the method."
 
 
 def _standing(data: PublishedData, rows: pd.DataFrame, papers_corpora: tuple[str, ...] = ()) -> str:

@@ -32,6 +32,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 def learning_metric(quality: list[str]) -> str | None:
     """The one that `LEARNED` applies to. A user's metric has its own scale."""
+    # Common words in any order earn ROUGE-1 and ROUGE-L, but not ROUGE-2.
     return next((metric for metric in ("rouge2", "bleu4", "bleu") if metric in quality), None)
 
 
@@ -168,7 +169,6 @@ class Study:
         metrics = metrics_of(results, self.protocol)
         self.quality_metrics = quality_metrics(metrics)
         self.quality_label = quality_label(self.quality_metrics)
-        # Common words in any order earn ROUGE-1 and ROUGE-L, but not ROUGE-2.
         self._learning_metric = learning_metric(self.quality_metrics)
         self.learning_label = metric_label(self._learning_metric or self.quality_metrics[0])
         here = results[0].dataset, self.split
