@@ -22,6 +22,7 @@ PUBLISHED = [
     "multi30k-seeds",
     "multi30k-systems",
     "commongen-small",
+    "commongen-small-rivals",
     "commongen-pretrained",
     "cnndm-small",
     "cnndm-small-bart",
@@ -32,6 +33,7 @@ README_MODELS = {
     "GENIE": "genie",
     "Transformer": "transformer",
     "CMLM": "cmlm",
+    "ardiff-plus": "ardiff-plus",
     "ardiff-plus, taught by it": "ardiff-plus",
     "T5-small, fine-tuned": "t5-small",
     "Block diffusion on that T5": "block-diffusion",
@@ -89,7 +91,7 @@ def test_the_exported_runs_hold_every_score(report):
 @pytest.mark.parametrize(
     ("table", "presets", "measure"),
     [
-        (1, ["commongen-small", "commongen-pretrained"], "metric == 'bleu4'"),
+        (1, ["commongen-small", "commongen-small-rivals", "commongen-pretrained"], "metric == 'bleu4'"),
         (2, ["iwslt14-small"], "protocol == 'iwslt-seqdiffuseq'"),
     ],
 )

@@ -44,7 +44,7 @@ models:
   levt: {dataset: commongen, family: levt, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
 
 students:
-  ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 6000}}
+  ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 4800}}
   cmlm: {dataset: commongen, family: cmlm, teacher: transformer, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
 
 experiments:
