@@ -6,11 +6,18 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from ardiff.corpus.examples import read_split
+from ardiff.corpus.prepare import prepare
 from ardiff.experiment.params import Params
 from ardiff.experiment.pieces import keep_models
 from ardiff.experiment.plan import Plan
 from ardiff.experiment.presets import read_preset
 from ardiff.experiment.run_export import RunExport, load_runs
+from ardiff.experiment.scoring import score_outputs
+from ardiff.metrics.intervals import resample
+from ardiff.metrics.measure import Measure
+from ardiff.reporting.outputs import read_packed
+from ardiff.reporting.study import Estimate
 from ardiff.tracking.tracker import Tracker
 
 ROOT = Path(__file__).parents[1]
@@ -111,6 +118,26 @@ def test_the_readmes_tables_are_the_reports(table, presets, measure):
     }
     shown = {(README_MODELS[label], *cells) for label, *cells in (line.split(" | ") for line in lines)}
     assert shown and not shown - reported
+
+
+def test_the_readmes_difference_from_genie_on_commongen_follows_from_the_outputs(data_dir, tmp_path, monkeypatch):
+    """The two models are in separate reports, so neither report holds this difference."""
+    monkeypatch.setenv("ARDIFF_DATA_DIR", str(data_dir))
+    dataset = Params.read(REPORTS / "commongen-small/params.yaml").datasets["commongen"]
+    prepare(dataset.corpus, tmp_path)
+    references = [example.references for example in read_split(tmp_path, "test")]
+
+    def bleu4(report, model):
+        text = read_packed(REPORTS / report / f"outputs/{model}-test-skip-steps20-k50.txt.gz")
+        found, statistics = score_outputs(text.split("\n")[:-1], references, None, dataset.scoring, model)
+        score = next(score for score in found if score.metric == "bleu4")
+        measure = Measure(score.aggregate, statistics[score.statistics])
+        return Estimate(measure.value, resample(measure))
+
+    lead = bleu4("commongen-small", "ardiff") - bleu4("commongen-small-rivals", "genie")
+    low, high = lead.interval
+    stated = re.findall(r"minus GENIE is (.*?\])", (ROOT / "README.md").read_text("utf-8"))
+    assert stated == [f"{lead.value:.1f} [{low:.1f}, {high:.1f}]"]
 
 
 def test_the_manuals_table_of_systems_is_the_reports():

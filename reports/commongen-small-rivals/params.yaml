@@ -36,6 +36,7 @@ models:
     family: transformer
     network: {dropout: 0.2}
     training: {steps: 11000, learning_rate: 3.0e-3, weight_decay: 0.1, validation: {every: 1000}}
+  genie: {dataset: commongen, family: genie, decoding: {precision: fastest}}
 
 students:
   ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 4800}}
@@ -46,3 +47,7 @@ experiments:
   plus: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 10]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
   temperatures: {kind: diversity, models: [transformer], samplers: [top-k], k: [10], decoding: {temperature: [0.5, 1.0]}}
+  main: {kind: main, models: [genie], steps: [20], k: [1, 10, 50]}
+  few-steps: {kind: steps, models: [genie], steps: [2, 3, 20], k: [10]}
+  samplers: {kind: samplers, models: [genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1]}
+  diversity: {kind: diversity, models: [genie], steps: [20], k: [10]}
