@@ -120,11 +120,8 @@ def test_the_readmes_tables_are_the_reports(table, presets, measure):
     assert shown and not shown - reported
 
 
-def test_the_readmes_difference_from_genie_on_commongen_follows_from_the_outputs(
-    data_dir, tmp_path, monkeypatch
-):
+def test_the_readmes_difference_from_genie_on_commongen_follows_from_the_outputs(data_dir, tmp_path):
     """The two models are in separate reports, so neither report holds this difference."""
-    monkeypatch.setenv("ARDIFF_DATA_DIR", str(data_dir))
     dataset = Params.read(REPORTS / "commongen-small/params.yaml").datasets["commongen"]
     prepare(dataset.corpus, tmp_path)
     references = [example.references for example in read_split(tmp_path, "test")]
