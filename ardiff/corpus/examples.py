@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ardiff.core.errors import UserError
@@ -14,6 +14,8 @@ SPLITS = ("train", "valid", "test")
 class Example:
     source: str
     references: list[str]
+    # What matters most stands last, as in a dialogue, so a source that is too long must lose its start.
+    keeps_end: bool = field(default=False, compare=False)
 
     def to_json(self) -> str:
         """One line of a prepared split. Unicode's own line breaks are escaped, so no reader splits it."""
