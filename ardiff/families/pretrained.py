@@ -27,6 +27,14 @@ def _save_once(model: nn.Module, state: dict[str, Tensor], prefix: str, _: objec
         del state[prefix + name]
 
 
+def _untie_stored(model: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Only the weights say what is tied: Flan-T5's configuration ties an output layer that is its own."""
+    for name in _aliases(model):
+        if prefix + name in state:
+            tied, (owner, _dot, key) = model.get_parameter(name), name.rpartition(".")
+            setattr(model.get_submodule(owner), key, nn.Parameter(torch.empty_like(tied), tied.requires_grad))
+
+
 def _load_once(model: nn.Module, misfits: Any) -> None:
     misfits.missing_keys[:] = set(misfits.missing_keys) - _aliases(model)
 
@@ -57,6 +65,7 @@ class Pretrained(Model, NextToken, TextScorer):
         row_bytes = 8 * cached * self.network.width * self.checkpoint_shape()["decoder_layers"]
         self.decoding_rows = min(_MOST_ROWS, max(1, _CACHE_BYTES // row_bytes))
         self.register_state_dict_post_hook(_save_once)
+        self.register_load_state_dict_pre_hook(_untie_stored)
         self.register_load_state_dict_post_hook(_load_once)
 
     @classmethod
