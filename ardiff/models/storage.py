@@ -1,5 +1,6 @@
 """Saving and loading models. Loading runs a folder's own code only when it is trusted."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -32,9 +33,13 @@ def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:
 
 
 def serialise(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
-    # Copied, because safetensors refuses tensors that share memory, as tied weights do.
-    copies = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
-    return safetensors.torch.save(copies, metadata)
+    """Only tensors that share memory are copied first, because safetensors refuses them."""
+    users = Counter(t.untyped_storage().data_ptr() for t in tensors.values())
+    apart = {
+        name: t.detach().to("cpu", copy=users[t.untyped_storage().data_ptr()] > 1).contiguous()
+        for name, t in tensors.items()
+    }
+    return safetensors.torch.save(apart, metadata)
 
 
 def _user_code(blueprint: Blueprint) -> dict[str, bytes]:
