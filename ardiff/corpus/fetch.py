@@ -15,7 +15,10 @@ from ardiff.core.files import exclusively
 
 RETRIES = 3
 _TIMEOUT_SECONDS = 15
-_BERT = "bert-base-uncased"
+_BERT, _BERT_REVISION = "bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594"
+_BERT_SHA256 = "ce64fce797c24f68df90b40a3f74f579b336a493db14bd583fd520ea0d8c9a98"  # of its tokenizer.json
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # the Hub's client reads it once, on import
 
 
 def local_folder(name: str) -> Path | None:
@@ -89,26 +92,26 @@ def download(name: str, url: str, check: Callable[[Path], bool], remedy: str) ->
 
 
 def download_from_hub(
-    name: str, repository: str, revision: str, file: str, check: Callable[[Path], bool], remedy: str
+    name: str,
+    repository: str,
+    revision: str,
+    file: str,
+    check: Callable[[Path], bool],
+    remedy: str,
+    kind: str = "dataset",
 ) -> Path:
-    """Like `download`, for one file of a data set on the Hugging Face Hub."""
+    """Like `download`, for one file of a data set or a model on the Hugging Face Hub."""
     origin = f"{file} of {repository} on Hugging Face"
 
     def fetch() -> None:
-        _from_hub(
-            repository, file, remedy, repo_type="dataset", revision=revision, local_dir=cache_folder(name)
-        )
+        _from_hub(repository, file, remedy, repo_type=kind, revision=revision, local_dir=cache_folder(name))
 
     return _cached(cache_folder(name) / file, origin, fetch, check, remedy)
 
 
 def fetch_verified(name: str, url: str, sha256: str, files_to_put: Iterable[str]) -> Path:
     """The user's copy of a file with a published checksum, or else a download of it."""
-
-    def check(path: Path) -> bool:
-        with path.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest() == sha256
-
+    check = partial(_has_checksum, sha256)
     local = find_local(name, url.rpartition("/")[2])
     if local and not check(local):
         raise UserError(f"{local} fails its checksum. Replace it with {url}, or delete it.")
@@ -119,7 +122,15 @@ def fetch_bert_vocabulary() -> Path:
     if local := find_local(_BERT, "tokenizer.json", "vocab.txt"):
         return local
     remedy = where_to_put(_BERT, ["its tokenizer.json or vocab.txt"])
-    return _from_hub(f"google-bert/{_BERT}", "tokenizer.json", remedy)
+    check = partial(_has_checksum, _BERT_SHA256)
+    return download_from_hub(
+        _BERT, f"google-bert/{_BERT}", _BERT_REVISION, "tokenizer.json", check, remedy, kind="model"
+    )
+
+
+def _has_checksum(sha256: str, path: Path) -> bool:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == sha256
 
 
 def _cached(
@@ -139,11 +150,11 @@ def _cached(
     return path
 
 
-def _from_hub(repository: str, file: str, remedy: str, **options: Any) -> Path:
+def _from_hub(repository: str, file: str, remedy: str, **options: Any) -> None:
     from huggingface_hub import hf_hub_download  # slow to import
 
     try:
-        return Path(hf_hub_download(repository, file, **options))
+        hf_hub_download(repository, file, **options)
     except Exception as error:  # the types depend on which HTTP client this version of the hub uses
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EACCES):
             raise
