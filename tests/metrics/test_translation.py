@@ -37,6 +37,22 @@ def test_the_language_picks_the_tokenizer(language, tokenizer):
     )
 
 
+@pytest.mark.parametrize(
+    ("language", "codes"),
+    [
+        ("en", "ja-en JA-EN zh_en th-en jpn-eng zh-CN-en zho_Hans-eng_Latn en-US en-gb en-in en-DE en_XX"),
+        ("zh", "en-zh en-ZH en-zh-CN eng_Latn-zho_Hans zh-CN zh-cn zh-tw zh-mo zh-Hant zh-Hant-TW zh-yue"),
+        ("de", "en-de de-DE de-ch de-AT"),
+        ("pt", "en-pt pt-BR pt-br en-pt-BR"),
+        ("fr", "fr-CA fr-ca fr-be"),
+        ("es", "es-419 es-ar"),
+    ],
+)
+def test_a_pair_names_its_target_and_a_region_is_no_language(language, codes):
+    for code in codes.split():
+        assert ScoringSettings.parse({"language": code}, "params.yaml").language == language, code
+
+
 def test_a_blank_reference_does_not_excuse_a_short_output():
     references = [["a b c d e f g h i j k l", " "]]
     assert score("bleu", ["a b c d"], references).measures["bleu"].value == pytest.approx(13.5335, abs=1e-4)
