@@ -58,7 +58,7 @@ def score_baselines(results: list[Result], job: ScoreJob, code: str) -> Iterator
             examples[: min(n, _MOST_SOURCES)],
             settings.model_copy(update={"protocols": settings.protocols[:1]}),
         )
-        train = read_split(DATA / dataset, "train")
+        train = partial(read_split, DATA / dataset, "train")
         trivial = trivial_outputs([each.source for each in chosen], train, job.corpora[dataset])
         for label, outputs in trivial.items():
             yield _scored(outputs, chosen, first, code, label=label, outside=False, **where)
