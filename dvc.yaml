@@ -2,6 +2,7 @@
 #
 # Only `plan` reads params.yaml and the code. For every other stage it writes a job (the settings that the stage
 # uses) and a code list (the files that it imports), so a stage reruns only when its own job, code or data changes.
+# Folders persist, or DVC would delete a user's files in them. Each stage removes its own outdated files.
 vars:
   # So that `plan` gets to name a misspelt section.
   - {datasets: {}, models: {}, students: {}}
@@ -9,10 +10,10 @@ vars:
 stages:
   plan:
     cmd: python -m stages.plan
-    params:
-      - params.yaml:
-    deps: [ardiff, stages, parts, data]
-    outs: [out/plan]
+    deps: [params.yaml, ardiff, stages, parts, data]
+    outs:
+      - out/plan
+      - .elsewhere: {cache: false, persist: true}  # links, through which DVC watches the inputs outside data/
 
   prepare:
     foreach: ${datasets}
@@ -23,7 +24,7 @@ stages:
         - out/plan/code/prepare/${key}.json
         - out/plan/inputs/${key}.json
       outs:
-        - out/data/${key}
+        - out/data/${key}: {persist: true}
 
   tokenize:
     foreach: ${datasets}
@@ -34,7 +35,7 @@ stages:
         - out/plan/code/tokenize/${key}.json
         - out/data/${key}
       outs:
-        - out/tokens/${key}
+        - out/tokens/${key}: {persist: true}
 
   # Listed before `train`, so that DVC trains and decodes one model before it starts on the next.
   decode:
@@ -49,7 +50,7 @@ stages:
         - out/models/${key}
         - out/data/${item.dataset}
       outs:
-        - out/pools/${key}
+        - out/pools/${key}: {persist: true}
 
   decode-student:
     foreach: ${students}
@@ -68,7 +69,7 @@ stages:
         - out/data/${item.dataset}/train.jsonl
         - out/data/${item.dataset}/valid.jsonl
       outs: &trained
-        - out/models/${key}
+        - out/models/${key}: {persist: true}
         - out/training/${key}/summary.json
       plots: &curves
         - out/training/${key}/loss.json: {x: step, y: loss, title: "${key}: training loss"}
@@ -86,7 +87,7 @@ stages:
         - out/tokens/${item.dataset}/tokenizer.json
         - out/data/${item.dataset}/train.jsonl
       outs:
-        - out/distilled/${key}
+        - out/distilled/${key}: {persist: true}
 
   # The train stage, with the teacher and its outputs among the deps.
   train-student:
@@ -107,7 +108,8 @@ stages:
   rerank:
     cmd: python -m stages.rerank
     deps: [out/plan/rerank.json, out/plan/code/rerank.json, out/pools]
-    outs: [out/outputs]
+    outs:
+      - out/outputs: {persist: true}
 
   score:
     cmd: python -m stages.score
@@ -122,4 +124,4 @@ stages:
     cmd: python -m stages.report
     deps: [out/plan/code/report.json, out/scores/results.json, out/scores/statistics.npz, out/outputs]
     outs:
-      - reports/${preset}: {cache: false}
+      - reports/${preset}: {cache: false, persist: true}

@@ -14,7 +14,9 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 # Pipelines share the cores with other tests, and never a developer's own MLflow server.
-ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW_")} | {
+# Without bytecode files, every stage would compile the package anew.
+_LEFT_OUT = ("MLFLOW_", "PYTHONDONTWRITEBYTECODE")
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(_LEFT_OUT)} | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "OMP_NUM_THREADS": "1",
     "CUDA_VISIBLE_DEVICES": "",

@@ -98,6 +98,18 @@ def hash_files(*paths: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+def model_files(folder: Path) -> list[Path]:
+    """Those that a model folder's settings list. Anything else in it is no part of the model."""
+    settings = read_json(folder / "settings.json")
+    listed = settings.get("checksums") if isinstance(settings, dict) else None
+    names = listed if isinstance(listed, dict) else ("settings.json", "tokenizer.json", "weights.safetensors")
+    return sorted(folder / name for name in names)
+
+
+def hash_model(folder: Path) -> str:
+    return hash_files(*model_files(folder))
+
+
 def hash_values(*values: Any) -> str:
     """A digest of JSON-compatible values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]

@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from ardiff.core.errors import UserError, suggest, warn
-from ardiff.core.files import hash_files
+from ardiff.core.errors import UserError, suggest
+from ardiff.core.files import hash_files, model_files
 from ardiff.core.parts import find, names
 from ardiff.core.settings import Settings
 from ardiff.corpus.settings import CorpusSettings
-from ardiff.experiment.workspace import INPUTS, PARAMS
+from ardiff.experiment.workspace import PARAMS
+from ardiff.models.folder import SETTINGS, WEIGHTS
 from ardiff.models.model import Model
 from ardiff.models.request import GeneralDecoding
 from ardiff.models.sampler import Sampler, declared
@@ -59,10 +60,18 @@ def split_named(name: str, corpus: CorpusSettings, key: str) -> str:
     return splits[name]
 
 
+def input_files(path: Path) -> list[Path]:
+    """The file itself, a model folder's model, or all that is not hidden in another folder."""
+    if not os.path.isdir(path):  # noqa: PTH112, as `path.is_dir` fails on a name that is too long
+        return [path]
+    if (path / SETTINGS).is_file() and (path / WEIGHTS).is_file():
+        return [file for file in model_files(path) if file.is_file()]  # loading names a missing one
+    shown = (file for file in path.rglob("*") if not any(p[0] == "." for p in file.relative_to(path).parts))
+    return sorted(file for file in shown if file.is_file() and file.suffix != ".pyc")
+
+
 def hash_inputs(paths: list[Path], key: str) -> str:
     for path in paths:
-        if not os.path.exists(path):  # noqa: PTH110, as `path.exists` fails on a name that is too long
+        if not os.path.exists(path):  # noqa: PTH110
             refuse(key, f"{path} does not exist. Paths start from the experiment folder.")
-        if not path.absolute().is_relative_to(INPUTS.absolute()) or ".." in path.parts:
-            warn(f"{path} is outside {INPUTS}/, so `dvc repro` will not notice when it changes.")
-    return hash_files(*paths)
+    return hash_files(*(file for path in paths for file in input_files(path)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.errors import UserError
+from ardiff.experiment.workspace import LINKS
 
 LOCK = Path("dvc.lock")
 
@@ -28,6 +29,9 @@ def dvc(*arguments: str, shown: bool = False) -> str:
 
 def stale_stages() -> dict[str, list[Any]]:
     """The stages whose own deps or outputs differ from dvc.lock, each with DVC's list of what differs."""
+    for link in LINKS.glob("*"):
+        if not link.exists():  # DVC would stop at it. Without it the plan runs, and names what is missing.
+            link.unlink()
     return json.loads(dvc("status", "--json"))
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ardiff.core.files import hash_files, hash_values, read_json
+from ardiff.core.files import hash_files, hash_values, model_files, read_json
 from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.workspace import DATA, MODELS, PLAN, hash_pairs, read_plan, scored_splits, work_folder
 
@@ -27,5 +27,7 @@ def decoding_of(name: str) -> str:
     job = read_json(PLAN / f"decode/{name}.json")
     splits = scored_splits(job["dataset"])
     return hash_values(
-        job, hash_files(MODELS / name, *splits), read_plan(CodeList, f"code/decode/{name}").digest
+        job,
+        hash_files(*model_files(MODELS / name), *splits),
+        read_plan(CodeList, f"code/decode/{name}").digest,
     )

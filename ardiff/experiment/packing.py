@@ -17,9 +17,11 @@ from typing import Any
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.files import atomic, check_format, hash_files
 from ardiff.experiment import packed_main
+from ardiff.experiment.checks import input_files
 from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.dvc_commands import dvc, stage_name
 from ardiff.experiment.fingerprints import decoding_of, training_of
+from ardiff.experiment.own_files import clear_model, clear_pools, files_under
 from ardiff.experiment.packed_main import LIBRARIES, MANIFEST
 from ardiff.experiment.params import Params
 from ardiff.experiment.workspace import (
@@ -106,7 +108,7 @@ def _inputs(name: str, job: TrainJob) -> list[Path]:
         *(PLAN / f"{file}.json" for file in ("context", *jobs, *(f"code/{each}" for each in jobs))),
         *scored_splits(job.dataset),
         *([DATA / job.dataset / "train.jsonl"] if job.start else []),
-        *(file for folder in folders for file in sorted(folder.rglob("*")) if file.is_file()),
+        *(file for folder in folders for file in input_files(folder)),
         *newest_first(training_of(name).checkpoints)[:1],
     ]
     return list(dict.fromkeys(paths))
@@ -163,8 +165,10 @@ def _extract_result(files: list[Path], folder: Path) -> dict[str, Any]:
 
 
 def _move_in(folder: Path, path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    shutil.copytree(folder / path, path)
+    """Each file is replaced and not written into, as it may be a link into DVC's cache."""
+    for file in files_under(folder / path):
+        with atomic(file.relative_to(folder)) as copy:
+            shutil.copyfile(file, copy)
 
 
 def unpack(files: list[Path]) -> str:
@@ -188,9 +192,11 @@ def unpack(files: list[Path]) -> str:
             )
         ModelFolder.open(folder / MODELS / name)
         stages = ["train"]
+        clear_model(MODELS / name)
         for path in (MODELS, TRAINING):
             _move_in(folder, path / name)
         if manifest.get("decoding") == decoding_of(name):
+            clear_pools(POOLS / name)
             _move_in(folder, POOLS / name)
             stages.append("decode")
         elif "decoding" in manifest:

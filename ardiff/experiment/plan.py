@@ -14,6 +14,7 @@ from ardiff.core.settings import Settings
 from ardiff.decoding.job import DecodeJob
 from ardiff.experiment.checks import hash_inputs, refuse, split_named
 from ardiff.experiment.code_lists import CodeList
+from ardiff.experiment.inputs import refuse_own_outputs
 from ardiff.experiment.params import Params, StudentEntry
 from ardiff.experiment.pool_plan import PoolPlan
 from ardiff.experiment.roster import Roster
@@ -39,6 +40,7 @@ class Job(NamedTuple):
 
 class Plan:
     def __init__(self, params: Params) -> None:
+        refuse_own_outputs(params)
         self.params, roster = params, Roster(params)
         self.entries, self.blueprints, self.training = roster.entries, roster.blueprints, roster.training
         self.corpus_hashes = {

@@ -10,17 +10,13 @@ from pathlib import Path
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
+from ardiff.experiment.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
 from ardiff.experiment.presets import PACKAGE, PIPELINE
-from ardiff.experiment.workspace import INPUTS, PARAMS
+from ardiff.experiment.workspace import INPUTS, LINKS, PARAMS
 
 COPIED = ("dvc.yaml", "stages", "ardiff")
 MANIFEST = Path("ardiff/as-copied.json")  # lets `ardiff upgrade` tell what the user has edited
 _MADE = (PARAMS.name, *COPIED, ".dvc")
-_IGNORED = {
-    ".gitignore": ["__pycache__/", "/.venv/", "/out/", "/.work/", "/dvc_plots/", "/mlflow.db*", "/mlruns/"],
-    ".dvcignore": ["__pycache__", ".*.part", ".export.zip", "/.venv", "/.work", "/mlruns"],
-    ".dvc/.gitignore": ["/config.local", "/tmp", "/cache"],
-}
 
 
 def place_inputs(folder: Path, splits: Mapping[str, list[Path]]) -> dict[str, dict[Path, Path]]:
@@ -80,9 +76,8 @@ def create(folder: Path, params: str, inputs: Mapping[Path, Path]) -> None:
     copy_code(folder)
     write_text(folder / PARAMS, params)
     write_text(folder / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n")
-    for name, patterns in _IGNORED.items():
-        with (folder / name).open("a", encoding="utf-8") as file:
-            file.write("\n" * bool(file.tell()) + "".join(f"{pattern}\n" for pattern in patterns))
+    add_ignore_patterns(folder)
+    keep_links_out_of_git(folder)
     for place, path in inputs.items():
         if not (folder / place).exists():
             (folder / place).parent.mkdir(parents=True, exist_ok=True)
@@ -102,7 +97,7 @@ def _put_under_version_control(folder: Path, track_inputs: bool) -> None:
         write_text(folder / ".dvc/config.local", "[core]\n    no_scm = true\n")
     elif not _succeeds(folder, "git", "rev-parse") or _succeeds(folder, "git", "check-ignore", "dvc.yaml"):
         is_new = _succeeds(folder, "git", "init")
-    ours = [*_MADE, *_IGNORED, USER_PACKAGE]
+    ours = [*_MADE, *IGNORED, str(LINKS), USER_PACKAGE]
     if track_inputs:  # with DVC, so that the corpus travels by `dvc push` and stays out of git
         if _succeeds(folder, sys.executable, "-m", "dvc", "add", str(INPUTS)):
             ours.append(f"{INPUTS}.dvc")

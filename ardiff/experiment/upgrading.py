@@ -14,6 +14,7 @@ from ardiff.core.files import hash_files, hash_values, read_json, read_versioned
 from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name, stale_stages
 from ardiff.experiment.edits import Edit, carry_over, find_edits
 from ardiff.experiment.fingerprints import training_of
+from ardiff.experiment.ignore_files import add_ignore_patterns
 from ardiff.experiment.presets import PACKAGE
 from ardiff.experiment.scaffold import COPIED, MANIFEST, copied_files, copy_code
 from ardiff.experiment.workspace import MODELS, PARAMS, PLAN, hash_pairs, work_folder
@@ -96,6 +97,7 @@ def upgrade() -> str:
         )
     if _is_up_to_date():
         return f"This folder has ardiff {__version__} already."
+    add_ignore_patterns(Path())  # first, or a user's file in a model's folder would make it look changed
     edits, old = find_edits(), _OldCopy()
     backup = next(path for number in count(1) if not (path := Path(f"before-upgrade-{number}")).exists())
     try:

@@ -6,10 +6,11 @@ from typing import Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from ardiff.core.files import hash_files, read_json
+from ardiff.core.files import hash_files, model_files, read_json
 from ardiff.core.settings import Settings
 
 PARAMS, INPUTS = Path("params.yaml"), Path("data")
+LINKS = Path(".elsewhere")  # to the inputs outside data/
 PLAN, DATA, TOKENS, DISTILLED, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
     Path("out", name)
     for name in ("plan", "data", "tokens", "distilled", "models", "training", "pools", "outputs", "scores")
@@ -55,7 +56,7 @@ def home() -> Path:
 
 
 def work_folder(stage: str) -> Path:
-    """For resume state and caches. DVC deletes a stage's outputs before it runs, so this is not one."""
+    """For resume state and caches. No stage has it as an output, so DVC leaves it alone."""
     return home() / ".work" / stage
 
 
@@ -64,18 +65,19 @@ def preview_folder(preset: str) -> Path:
 
 
 def hash_splits(dataset: str) -> str:
-    return hash_files(*sorted((DATA / dataset).glob("*.jsonl")))
+    return hash_files(*sorted([DATA / dataset / "train.jsonl", *scored_splits(dataset)]))
 
 
 def scored_splits(dataset: str) -> list[Path]:
     """The validation set and every test set."""
-    return [DATA / dataset / "valid.jsonl", *sorted((DATA / dataset).glob("test*.jsonl"))]
+    folder = DATA / dataset
+    return [folder / "valid.jsonl", *sorted(folder.glob("test-*.jsonl")), folder / "test.jsonl"]
 
 
 def hash_pairs(name: str, dataset: str, teacher: str | None) -> str:
     """Of all the data that a model's training reads."""
     pairs = [pairs_folder(name, dataset, teacher) / file for file in ("tokens.bin", "spans.npy")]
-    taught = [MODELS / teacher] if teacher else []
+    taught = model_files(MODELS / teacher) if teacher else []
     return hash_files(TOKENS / dataset / "tokenizer.json", *pairs, DATA / dataset / "valid.jsonl", *taught)
 
 

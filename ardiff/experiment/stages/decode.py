@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from ardiff.core.files import hash_files, hash_values, read_json, write_json
+from ardiff.core.files import hash_model, hash_values, read_json, write_json
 from ardiff.core.parts import HERE, module_name, users_errors
 from ardiff.corpus.examples import Example, read_split
 from ardiff.decoding.candidates import CandidateMaker
@@ -13,6 +13,7 @@ from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import CodeList, current_code
 from ardiff.experiment.fingerprints import decoding_of
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
+from ardiff.experiment.own_files import clear_pools
 from ardiff.experiment.workspace import DATA, MODELS, PLAN, POOLS, Context, read_plan
 from ardiff.mbr.pool_writing import FORMAT, write_pools
 from ardiff.models.storage import load_model
@@ -31,7 +32,7 @@ def _decode(name: str) -> None:
     device = pick_device(runtime.device)
     load = cache(lambda: load_model(MODELS / name, device, HERE))
     splits = cache(lambda split: list(read_split(DATA / job.dataset, split)))
-    weights = hash_files(MODELS / name)
+    weights = hash_model(MODELS / name)
     family = read_json(PLAN / f"train/{name}.json")["architecture"]["family"]["name"]
 
     @cache
@@ -72,6 +73,7 @@ def _decode(name: str) -> None:
     if is_worker():
         return
 
+    clear_pools(POOLS / name)
     seconds, passes, trajectories = {}, {}, []
     for pool in job.pools:
         write_pools(POOLS / name / f"{pool.name}.jsonl", journal(pool).pools(sources(pool), pool.k))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ardiff.core.errors import warn
-from ardiff.core.files import hash_files, hash_values, read_json, write_json
+from ardiff.core.files import hash_model, hash_values, read_json, write_json
 from ardiff.core.parts import HERE, users_errors
 from ardiff.corpus.arrays import FORMAT, write_pairs
 from ardiff.corpus.examples import Example, read_split
@@ -25,7 +25,7 @@ from ardiff.training.distillation import DistilJob
 def teach(name: str, job: DistilJob, request: Request, code: str, sources: list[str]) -> Journal:
     """The students of one teacher share a journal, so it decodes each source once."""
     runtime = read_plan(Context, "context").runtime
-    key = hash_values(hash_files(MODELS / job.teacher), code, request.model_dump(), job.k)
+    key = hash_values(hash_model(MODELS / job.teacher), code, request.model_dump(), job.k)
     journal = Journal(workspace.work_folder("distil") / f"{job.teacher}-{key}.db")
     if is_worker():
         end_with_launcher()

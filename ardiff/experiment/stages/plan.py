@@ -7,6 +7,7 @@ from importlib import metadata
 from ardiff import __version__
 from ardiff.core.errors import warn
 from ardiff.experiment.estimate import estimate
+from ardiff.experiment.inputs import link_inputs_elsewhere
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
 from ardiff.experiment.workspace import PARAMS, PLAN, home
@@ -27,3 +28,4 @@ def plan() -> None:
 
     print(estimate(planned))
     planned.write(PLAN)
+    link_inputs_elsewhere(planned.params)

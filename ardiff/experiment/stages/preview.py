@@ -1,12 +1,14 @@
 """A report of the models that are finished so far. The later stages find its work in their caches."""
 
-import shutil
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from ardiff.core.errors import UserError
 from ardiff.core.files import read_json
 from ardiff.core.parts import HERE, users_errors
 from ardiff.experiment.fingerprints import decoding_of, training_of
+from ardiff.experiment.own_files import replace_report
 from ardiff.experiment.stages.rerank import write_winners
 from ardiff.experiment.stages.score import write_scores
 from ardiff.experiment.sweep import RerankJob, ScoreJob
@@ -49,6 +51,7 @@ def preview() -> None:
     with explained_failures(), users_errors(HERE):
         write_winners(selections, scratch / "outputs")
         write_scores(job.model_copy(update=so_far), scratch / "outputs", scratch / "scores")
-    shutil.rmtree(folder, ignore_errors=True)
-    write_report(scratch / "scores", folder, scratch / "outputs")
+    with tempfile.TemporaryDirectory() as written:
+        write_report(scratch / "scores", Path(written), scratch / "outputs")
+        replace_report(folder, Path(written))
     print(f"{len(finished)} of {len(job.models)} models are scored so far: {folder / 'index.html'}")

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ardiff.core.files import hash_files, hash_values, read_json, write_json, write_text
+from ardiff.core.files import hash_files, hash_model, hash_values, read_json, write_json, write_text
 from ardiff.core.parts import HERE, users_errors
 from ardiff.corpus.examples import read_split
 from ardiff.decoding.job import subset
 from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import current_code
+from ardiff.experiment.own_files import clear_outputs
 from ardiff.experiment.sweep import RerankJob, Selection
 from ardiff.experiment.workspace import DATA, MODELS, OUTPUTS, PARAMS, PLAN, POOLS, Context, read_plan
 from ardiff.mbr.pools import read_pools
@@ -58,10 +59,11 @@ def rerank() -> None:
 
 def write_winners(selections: list[Selection], folder: Path) -> None:
     code, seconds = current_code("rerank"), {}
+    clear_outputs(folder)
     for selection in tqdm(selections, "rerank", unit=" pools", delay=2):
         name, pools = selection.stem, POOLS / selection.model / f"{selection.pool.name}.jsonl"
         # DVC notices a new reranker through its index in out/pools, which holds a hash of its weights.
-        judged = (hash_files(MODELS / selection.reranker), _sources(selection)) if selection.reranker else ()
+        judged = (hash_model(MODELS / selection.reranker), _sources(selection)) if selection.reranker else ()
         record = workspace.work_folder("rerank") / hash_values(
             code, selection.model_dump(), hash_files(pools), *judged
         )

@@ -19,6 +19,7 @@ from ardiff.decoding.job import subset
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.fingerprints import Training, training_of
 from ardiff.experiment.launch import command_began, is_worker, launch, place, process_group
+from ardiff.experiment.own_files import clear_model
 from ardiff.experiment.own_tokens import tokenizer_of, write_own_pairs
 from ardiff.experiment.workspace import (
     DATA,
@@ -129,6 +130,7 @@ def _lead(
             model, tokenizer = loop.trainer.model, loop.validate.tokenizer
             micro_batch_size = loop.trainer.micro_batch_size
         lessons = read_json(pairs_folder(name, job.dataset, job.teacher) / "summary.json")
+        clear_model(MODELS / name)
         save_model(MODELS / name, model, tokenizer)
         TrainingSummary(
             fingerprint=training.fingerprint,
