@@ -40,7 +40,7 @@ models:
   transformer: {dataset: iwslt14-de-en, family: transformer, training: {clip_norm: 1.0}}
   cmlm: {dataset: iwslt14-de-en, family: cmlm, training: {clip_norm: 1.0}}
   cnat: {dataset: iwslt14-de-en, family: cnat, training: {clip_norm: 1.0}}
-  seqdiffuseq: {dataset: iwslt14-de-en, family: seqdiffuseq, training: {clip_norm: 1.0}}
+  seqdiffuseq: {dataset: iwslt14-de-en, family: seqdiffuseq, training: {clip_norm: 1.0, ema_decay: 0.9999}}  # its authors' average
   diffusion-lm: {dataset: iwslt14-de-en, family: diffusion-lm, training: {clip_norm: 1.0}}
   dinoiser: {dataset: iwslt14-de-en, family: dinoiser, training: {clip_norm: 1.0}, network: {embedding_size: 16}}
   anchor-1: {dataset: iwslt14-de-en, family: ardiff, anchor: 1}

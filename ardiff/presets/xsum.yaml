@@ -28,6 +28,7 @@ models:
   cmlm: {dataset: xsum, family: cmlm, training: {clip_norm: 1.0}}
   nat: {dataset: xsum, family: nat, training: {clip_norm: 1.0}}
   inat: {dataset: xsum, family: inat, training: {clip_norm: 1.0}}
+  # The main rows of these two are untuned until you copy the best of `penalties` here, as decoding: {empty_penalty: 2}.
   inst: {dataset: xsum, family: inst, training: {clip_norm: 1.0}}
   levt: {dataset: xsum, family: levt, training: {clip_norm: 1.0}}
   lstm: {dataset: xsum, family: lstm, training: {clip_norm: 1.0}, decoding: {no_repeat_ngram: 3}}
@@ -38,6 +39,7 @@ experiments:
   baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
   one-round: {kind: main, models: [nat, inat, cmlm, levt], steps: [1]}
   ten-rounds: {kind: main, models: [inat, inst, levt], steps: [10]}
+  penalties: {kind: tuning, models: [inst, levt], steps: [10], decoding: {empty_penalty: [0, 1, 2, 2.5, 3, 3.5]}, split: valid, sources: 1000}
   lstm: {kind: main, models: [lstm], k: [4]}
   few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10]}
   all-steps: {kind: steps, models: [ardiff, genie], steps: [all], k: [10], sources: 1000}

@@ -109,9 +109,9 @@ def test_paper_is_the_other_four():
 
 @pytest.mark.parametrize("preset", ["demo", "paper", "multi30k"])
 def test_every_experiment_is_there(preset):
-    beyond_the_paper = set() if preset == "multi30k" else {"ingredients", "timesteps", "tuning"}
+    left_out = {"demo": {"ingredients", "timesteps", "tuning"}, "paper": {"ingredients", "timesteps"}}
     kinds = {entry.kind for entry in plan(preset).params.experiments.values()}
-    assert kinds == set(get_args(Kind)) - beyond_the_paper
+    assert kinds == set(get_args(Kind)) - left_out.get(preset, set())
 
 
 @pytest.mark.parametrize("preset", ["demo", "multi30k", "multi30k-quick", "commongen-small", "paper"])
