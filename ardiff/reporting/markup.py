@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,10 @@ _LATEX = {
 }
 _ANY_ENGINE = re.compile("[ -~À-ÏÑ-Ýß-ïñ-ýÿ]")
 # pdfLaTeX stops at most other characters, so it gets their code points; XeLaTeX and LuaLaTeX get them whole.
-_UNICODE_MACRO = r"\providecommand{\ardiffchar}[2]{\ifdefined\Umathchar#1\else{[}U+#2{]}\fi}"
+_UNICODE_MACRO = r"\providecommand{\ardiffchar}[2]{\ifdefined\Umathchar#1\else{[}U+#2{]}\allowbreak\fi}"
+_LAST_RESORT_BREAK = r"\penalty200{}"  # it adds no hyphen, which a URL would seem to hold
+_WIDEST_LETTERS = 32  # that fit a line
+_SHORT_WORD = 12  # letters, which fit even the narrowest column unless they are unusually wide
 
 
 def one_line(text: str) -> str:
@@ -54,10 +58,15 @@ def markdown(text: str) -> str:
     return re.sub("[&<>]", lambda found: _ENTITIES[found[0]], text)
 
 
-def latex(text: str) -> str:
-    return "".join(
-        _LATEX.get(c) or (c if _ANY_ENGINE.match(c) else rf"\ardiffchar{{{c}}}{{{ord(c):04X}}}")
-        for c in unicodedata.normalize("NFC", one_line(text))
+def latex(text: str, share: float | None = None) -> str:
+    """In a paragraph that has this `share` of a line, a word that may not fit can break anywhere."""
+    longest = max(_SHORT_WORD, share * _WIDEST_LETTERS) if share else len(text)
+    return " ".join(
+        (_LAST_RESORT_BREAK if len(word) > longest else "").join(
+            _LATEX.get(c) or (c if _ANY_ENGINE.match(c) else rf"\ardiffchar{{{c}}}{{{ord(c):04X}}}")
+            for c in word
+        )
+        for word in unicodedata.normalize("NFC", one_line(text)).split()
     )
 
 
@@ -97,10 +106,10 @@ def markdown_table(table: Table, linked: bool = True) -> str:
 
 
 def latex_table(table: Table) -> str:
-    def show(cell: Cell) -> str:
+    def show(column: int, cell: Cell) -> str:
         marks = {"best": r"\textbf{%s}", "second": r"\underline{%s}", "run": r"\texttt{%s}"}
-        text = latex(cell.shown) if cell.value is None else latex(cell.shown.replace("-", "−"))
-        marked = marks.get(cell.style, "%s") % text
+        text = cell.shown if cell.value is None else cell.shown.replace("-", "−")
+        marked = marks.get(cell.style, "%s") % latex(text, table.prose.get(column))
         if not cell.interval:
             return marked
         bounds = rf"{{\scriptsize${cell.bounds}$}}"
@@ -109,7 +118,7 @@ def latex_table(table: Table) -> str:
         return f"{marked} {bounds}"
 
     def lines(rows: list[list[Cell]]) -> list[str]:
-        return [" & ".join(map(show, row)) + r" \\" for row in rows]
+        return [" & ".join(starmap(show, enumerate(row))) + r" \\" for row in rows]
 
     columns = "".join(
         rf">{{\raggedright\arraybackslash}}p{{{table.prose[i]}\linewidth}}"
@@ -123,9 +132,11 @@ def latex_table(table: Table) -> str:
         _UNICODE_MACRO,
         r"\begin{table}[htbp]",
         r"\centering\small",
-        rf"\caption{{{latex(table.title)}. {latex(table.caption)}}}",
+        # A float cannot break across pages, so it shrinks if it is too tall. Its grid shrinks first.
+        r"\resizebox*{!}{\ifdim\totalheight>0.98\textheight0.98\textheight\else\totalheight\fi}{%",
+        r"\begin{minipage}{\linewidth}\centering",
+        rf"\caption{{{latex(f'{table.title}. {table.caption}', 1)}}}",
         rf"\label{{tab:{table.name}}}\smallskip",
-        # A float cannot break across pages, so a table that is too tall or too wide shrinks.
         r"\resizebox*{!}{\ifdim\totalheight>0.75\textheight0.75\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
@@ -137,7 +148,8 @@ def latex_table(table: Table) -> str:
         r"\bottomrule",
         r"\end{tabular}}}",
         r"\par\smallskip\raggedright\footnotesize",
-        *(latex(note) + r"\par" for note in table.notes),
+        *(latex(note, 1) + r"\par" for note in table.notes),
+        r"\end{minipage}}",
         r"\end{table}",
     ]
     return "\n".join(parts) + "\n"
