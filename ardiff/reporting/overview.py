@@ -25,6 +25,7 @@ from ardiff.reporting.names import (
 from ardiff.reporting.pages import templates
 from ardiff.reporting.paper import RUNS, all_quotes, sampler_label
 from ardiff.reporting.published import CONFIGURATION, PublishedData, read_published
+from ardiff.reporting.score_tables import PLAIN_SAMPLING
 from ardiff.reporting.study import DIVERSITY, LEARNED, learning_metric
 from ardiff.reporting.terms import explanations
 
@@ -184,9 +185,8 @@ def _quoted_table(exhibit: Exhibit) -> Table | None:
         ]
         for quote in quotes
     ]
-    return Table(
-        "", "", "", ["Model", "Decoding", *map(metric_label, metrics), "Data", "Examples seen"], rows
-    )
+    header = ["Model", "Decoding", *map(metric_label, metrics), "Data", "Examples seen"]
+    return Table("", "", "", header, rows, [PLAIN_SAMPLING] * (exhibit.kind == "diversity"))
 
 
 def _reason(exhibit: Exhibit, published: list[PublishedData]) -> str:

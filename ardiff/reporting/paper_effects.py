@@ -57,4 +57,7 @@ def gain_with_k(_: Study) -> str:
 def diversity_gap(_: Study) -> str:
     (ours,) = (quote.quality for quote in _table(8) if quote.system == "AR-Diffusion")
     gaps = [quote.quality - ours for quote in _table(8) if quote.system == "BART"]
-    return f"{min(gaps):+.1f} to {max(gaps):+.1f} Self-BLEU against BART (Table 8) on XSum"
+    return (
+        f"{min(gaps):+.1f} to {max(gaps):+.1f} Self-BLEU against BART (Table 8) on XSum. "
+        "BART may have sampled with beams there; plain sampling may be as diverse as diffusion."
+    )

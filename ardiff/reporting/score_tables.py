@@ -31,6 +31,12 @@ from ardiff.reporting.study import (
     shared_sources,
 )
 
+PLAIN_SAMPLING = (
+    "Our sampled rows draw by their own rule alone, so they do not compare with those of BART in Table 8. "
+    "The paper quotes those from GENIE's paper. They may come from the transformers library, which by "
+    "default adds a top-k of 50 and the beams of the checkpoint. Both make samples more alike."
+)
+
 
 def _budgets(study: Study, results: list[Result]) -> list[str]:
     """Each distinct training budget, with the models that had it."""
@@ -99,6 +105,8 @@ def diversity_tables(study: Study) -> Iterator[Table]:
     quality = Column(f"MBR {study.quality_label}", lambda result: quality_cell(study, result))
     columns = [DECODING, STEPS, K, *score_columns(results, DIVERSITY), quality]
     notes = ["Lower Self-BLEU is more diverse. So is noise: read it with the quality of the selected sample."]
+    if any(result.sampler in ("top-k", "nucleus", "typical") for result in results):
+        notes.append(PLAIN_SAMPLING)
     if any(result.sampler == "typical" for result in results):
         notes.append(
             "Typical sampling keeps a mass of 0.95 by default; the paper's 1.2 is no probability mass."
