@@ -101,7 +101,14 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Command:
+    purpose: str
+    line: str  # for a shell
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     paragraphs: list[str]
     blocks: list[Table | Figure]
+    command: Command | None = None  # with which it ends

@@ -20,6 +20,7 @@ def templates() -> Environment:
     )
     environment.filters |= {
         "md": markup.markdown,
+        "one_line": markup.one_line,
         "md_cell": markup.markdown_cell,
         "md_table": markup.markdown_table,
         "runs": lambda run_ids: runs(*run_ids),

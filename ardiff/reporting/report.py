@@ -28,6 +28,7 @@ from ardiff.reporting.settings_tables import settings_tables
 from ardiff.reporting.study import Study, grouped, is_trial
 from ardiff.reporting.terms import with_terms
 from ardiff.reporting.trajectories import trajectory_figures
+from ardiff.reporting.usage import generate_command
 from ardiff.reporting.verdicts import Finding, untested_table, verdict_table
 
 
@@ -80,7 +81,8 @@ def _section(title: str, paragraphs: list[str], blocks: list[Table | Figure]) ->
 
 def _opening(study: Study, findings: dict[str, Finding]) -> Section:
     blocks: list[Table | Figure] = [headline_table(study), *curves.time_figures(study)]
-    return _section(f"Findings: {study.title}", finding_sentences(study, findings), blocks)
+    command = generate_command(study, best_result(study))
+    return Section(f"Findings: {study.title}", finding_sentences(study, findings), blocks, command)
 
 
 def _verdict_tables(study: Study, findings: dict[str, Finding]) -> Iterator[Table]:

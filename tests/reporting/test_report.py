@@ -1,5 +1,6 @@
 import csv
 import re
+import shlex
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -15,6 +16,7 @@ from ardiff.reporting.curves import time_series
 from ardiff.reporting.document import Cell, Table
 from ardiff.reporting.markup import latex_table
 from ardiff.reporting.report import write_report
+from ardiff.reporting.usage import generate_command
 from reporting.planted import Planted, save
 
 HOSTILE = r'=cmd|<script>x</script> \input{/no} $\bad{$ 中文 `*a*` [b](c) {{1}} 5% #_^~& "ß" ../up'
@@ -26,6 +28,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.texts, self.links, self.ids = set(), [], [], set()
+        self.code_blocks = html.count("<pre>")
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -127,6 +130,29 @@ def test_the_findings_come_first_and_terms_are_explained_once(full):
         assert page.count(explanation) == opening.count(explanation) == 1
 
 
+def test_the_findings_end_with_the_command_of_the_best_row(full):
+    command = "ardiff generate out/models/ardiff --sampler skip --steps 20 --k 50"
+    assert (full / "README.md").read_text("utf-8").split("\n## ")[1].endswith(f"```sh\n{command}\n```\n")
+    assert (
+        (full / "index.html").read_text("utf-8").split("</section>")[0].endswith(f"{command}</code></pre>\n")
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "variant", "flags"),
+    [
+        ("transformer", None, "--sampler beam --k 1"),
+        ("transformer", "max_length=none,seed=3", "--sampler beam --k 1 --set max_length=null --set seed=3"),
+        ("mine", None, "--sampler skip --steps 20 --k 1 --trust-code"),
+        ("genie", "reranker=Own", "--sampler skip --steps 20 --k 1 --reranker out/models/Own --trust-code"),
+    ],
+)
+def test_the_command_spells_out_a_rows_decoding(family, variant, flags):
+    planted = Planted().model("Own", "mine").model("m", family).add("main", "m", 30)
+    row = planted.results[0].model_copy(update={"variant": variant})
+    assert generate_command(planted.study(), row).line == f"ardiff generate out/models/m {flags}"
+
+
 def test_claims_that_were_not_run_are_folded_away(hostile):
     before, folded = (hostile / "README.md").read_text("utf-8").split("<b>Claims that this run does not test")
     assert "beats GENIE" not in before and "beats GENIE" in folded.split("</details>")[0]
@@ -164,7 +190,9 @@ def test_the_same_scores_give_the_same_bytes(tmp_path, hostile):
 
 def test_hostile_text_stays_text(hostile):
     for page in pages(hostile):
-        assert not page.tags & {"script", "pre"}
+        assert "script" not in page.tags and page.code_blocks == 1
+        (command,) = (shlex.split(text) for text in page.texts if text.startswith("ardiff generate"))
+        assert command[2:4] == [f"out/models/{HOSTILE}", "--sampler"]
         assert "c" not in page.links
         assert page.texts.count(HOSTILE) >= 3  # whole cells
     for path in hostile.rglob("*.csv"):
@@ -188,14 +216,20 @@ def test_quoted_and_unmeasured_rows_in_results_csv(hostile):
 def test_latex_compiles_and_fits_the_page(tmp_path, full, hostile):
     for path in [*full.glob("tables/*.tex"), *hostile.glob("tables/*.tex")]:
         shutil.copy(path, tmp_path)
-    (tmp_path / "tall.tex").write_text(latex_table(Table("tall", "Tall", "", ["Row"], [[Cell("x")]] * 90)))
+    words = ["https://example.org/" + "a_b%20" * 30, "W" * 200, "中" * 9, "self_conditioning=false"]
+    for table in [
+        Table("tall", "Tall", "A caption. " * 40, ["Row"], [[Cell("x")]] * 90, ["A note."] * 30),
+        Table("wide", "Wide", "", ["Column"] * 40, [[Cell("12.34", 12.34, (11, 13))] * 40]),
+        Table("words", *words[:2], ["A", "B"], [[Cell(w)] * 2 for w in words], words, prose={0: 0.2, 1: 0.6}),
+    ]:
+        (tmp_path / f"{table.name}.tex").write_text(latex_table(table), "utf-8")
     inputs = "".join(rf"\input{{{stem}}}\clearpage" for stem in sorted(stems(tmp_path)))
     preamble = r"\documentclass{article}\usepackage{array,booktabs,graphicx}"
     (tmp_path / "all.tex").write_text(rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
-    assert "Float too large" not in done.stdout
+    assert not re.findall("Float too large.*|Overfull.*", done.stdout)
 
 
 def test_several_data_sets_and_splits_show_only_what_exists(tmp_path):
