@@ -1,7 +1,6 @@
 """A trained model, ready to use: what `ardiff.load` returns."""
 
 import copy
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
 from itertools import chain
@@ -17,6 +16,7 @@ from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.decoding.export import load_export
 from ardiff.decoding.reranking import Reranker
+from ardiff.decoding.scored import ScoredDecoding
 from ardiff.decoding.steering import steering_for
 from ardiff.decoding.templates import Template
 from ardiff.mbr.selection import select
@@ -30,7 +30,6 @@ from ardiff.nn.devices import pick_device, pick_precision
 
 # `generate` takes these for every model, and a family that has no use for them ignores them.
 _ALWAYS_TAKEN = {"noise_temperature", "blank_penalty"}
-_NO_BREAK_SPACES = str.maketrans("\u00a0\u202f", "  ")
 _FIRST_RELEASES_STEPS = 20
 Fixed = str | Sequence[str] | None  # one text for all sources, or one for each
 
@@ -43,9 +42,10 @@ class Generator:
         # A folder of the first release keeps that release's default, and so gives the text that it gave.
         first_release = folder and folder.is_dir() and read_json(folder / SETTINGS)["format"] == 1
         self._default_steps = _FIRST_RELEASES_STEPS if first_release else model.default_steps
+        self.scored = ScoredDecoding.of(model.blueprint, folder)
         self._exports: dict[str, Model | None] = {}  # by precision
         # Finding parts and preparing a sampler take longer than a small model's sentence, so they are kept.
-        self._utilities: dict[str, Utility] = {}
+        self._utilities: dict[str | None, Utility] = {}
         self._last_request: tuple[str, Request] | None = None
         self._last_maker: CandidateMaker | None = None
 
@@ -74,11 +74,11 @@ class Generator:
         self,
         sources: Iterable[str],
         steps: int | None = None,
-        k: int = 1,
-        seed: int = 0,
+        k: int | None = None,
+        seed: int | None = None,
         *,
         sampler: str | None = None,
-        utility: str = "bleu",
+        utility: str | None = None,
         reranker: "Generator | None" = None,
         prefix: Fixed = None,
         template: Fixed = None,
@@ -86,7 +86,7 @@ class Generator:
     ) -> list[str]:
         """One text for each source: the MBR winner of k candidates, each made in `steps` steps.
 
-        Without `steps`, the family takes its own number: 2 for ardiff-plus, and 20 for the paper's recipe.
+        Whatever is not given is as it was when the model was scored, or else the family's default.
         For beam search and mask-predict, k is the beam and the model's own score picks the winner.
         A `reranker`, which is a loaded Transformer, picks it in place of either.
         An output begins with its `prefix`, or follows its `template`, in which ___ marks a gap. Each is one
@@ -97,16 +97,15 @@ class Generator:
         if isinstance(sources, str):
             raise UserError("sources must be a list of strings, not one string. Put it in a list.")
         for name, number in {"steps": steps, "k": k, "seed": seed}.items():
-            if not isinstance(number, Integral) and (name, number) != ("steps", None):
+            if not isinstance(number, Integral | None):
                 raise UserError(f"{name} must be a whole number, not {number!r}.")
         if not isinstance(reranker, Generator | None):
             raise UserError("reranker must be a loaded model. Pass ardiff.load(folder).")
-        request = self.request(
-            sampler, None if steps is None else int(steps), {"seed": int(seed), **settings}
-        )
+        settings |= {} if seed is None else {"seed": int(seed)}
+        request = self.request(sampler, None if steps is None else int(steps), settings)
         sources, judge = list(sources), reranker.reranker() if reranker else utility
         templates = self.templates(len(sources), prefix, template)
-        return list(self.winners(sources, int(k), request, judge, templates))
+        return list(self.winners(sources, None if k is None else int(k), request, judge, templates))
 
     def reranker(self) -> Reranker:
         return Reranker(self._model, self._tokenizer)
@@ -133,9 +132,12 @@ class Generator:
         asked, last = repr((sampler, steps, settings)), self._last_request
         if last and last[0] == asked:
             return last[1]
+        blueprint, scored = self._model.blueprint, self.scored
         if steps is None:
-            steps = min(self._default_steps, self._model.most_steps(self._model.blueprint) or 1)
-        request = make_request(self._model.blueprint, sampler, steps, settings, "generate")
+            steps = min(scored.steps or self._default_steps, self._model.most_steps(blueprint) or 1)
+        sampler = sampler or scored.sampler
+        usual = scored.settings if sampler == scored.sampler else scored.given
+        request = make_request(blueprint, sampler, steps, {**usual, **settings}, "generate")
         if unused := settings.keys() - request.settings.keys() - _ALWAYS_TAKEN:
             raise UserError(
                 f"neither this model nor the sampler {request.sampler.name} has the setting '{min(unused)}'. "
@@ -147,24 +149,36 @@ class Generator:
     def winners(
         self,
         sources: Sequence[str],
-        k: int,
+        k: int | None,
         request: Request,
-        judge: str | Reranker,
+        judge: str | Reranker | None,
         templates: Sequence[Template] | None = None,
     ) -> Iterator[str]:
-        """`judge` is the name of MBR's utility, or a reranker."""
-        if not isinstance(judge, Reranker) and judge not in self._utilities:
-            self._utilities[judge] = Utility.chosen(judge, "generate")
+        """`judge` is the name of MBR's utility, or a reranker. None is as scored, there and for k."""
+        k = self._candidates(k, request)
+        by_mbr = k > 1 and not request.ranked
+        if not isinstance(judge, Reranker) and judge not in self._utilities and (judge or by_mbr):
+            self._utilities[judge] = Utility.chosen(judge or self.scored.utility, "generate")
         pools = self.pools(sources, k, request, templates)
         if isinstance(judge, Reranker):
             return (judge.winners(source, pool, [k])[0] for pool, source in zip(pools, sources, strict=True))
-        if k == 1 or request.ranked:
+        if not by_mbr:
             return (pool[0] for pool in pools)
         return chain.from_iterable(select(pools, [k], self._utilities[judge]))
 
+    def _candidates(self, k: int | None, request: Request) -> int:
+        if k is None:
+            return self.scored.k if request.sampler.name == self.scored.sampler else 1
+        return k
+
     def pools(
-        self, sources: Sequence[str], k: int, request: Request, templates: Sequence[Template] | None = None
+        self,
+        sources: Sequence[str],
+        k: int | None,
+        request: Request,
+        templates: Sequence[Template] | None = None,
     ) -> Iterator[list[str]]:
+        k = self._candidates(k, request)
         if not 1 <= k <= MAX_CANDIDATES:
             raise UserError(f"k must be from 1 to {MAX_CANDIDATES:,}, not {k}.")
         for number, source in enumerate(sources, 1):
@@ -172,7 +186,6 @@ class Generator:
                 raise UserError(
                     f"source {number} must be text of at most {MAX_LINE_CHARACTERS:,} characters."
                 )
-        self._warn_of_strange_forms(sources)
         maker = self._maker(request)
         if not templates or not any(template.fixed for template in templates):
             return self._stream(maker, sources, k)
@@ -182,19 +195,6 @@ class Generator:
             return steering(maker.model, request, [templates[first + index] for index in batch])
 
         return self._stream(maker, sources, k, steer)
-
-    def _warn_of_strange_forms(self, sources: Sequence[str]) -> None:
-        """Tokens keep such differences. The form that takes fewer is the one that the model has learned."""
-        for number, source in enumerate(sources, 1):
-            plain = unicodedata.normalize("NFC", source).translate(_NO_BREAK_SPACES)
-            if plain != source:
-                given, usual = self._tokenizer.split([source, plain])
-                if len(given) > len(usual):
-                    warn(
-                        f"source {number} has a no-break space or an accent apart from its letter, which "
-                        "is strange to this model. Use plain spaces and Unicode's composed form (NFC)."
-                    )
-                    return
 
     def _maker(self, request: Request) -> CandidateMaker:
         maker, device = self._last_maker, self._model.device

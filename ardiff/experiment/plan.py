@@ -12,6 +12,8 @@ from ardiff.core.files import write_json
 from ardiff.core.parts import Choice, find, module_name
 from ardiff.core.settings import Settings
 from ardiff.decoding.job import DecodeJob
+from ardiff.decoding.scored import FILE as SCORED
+from ardiff.decoding.scored import IN_PLAN
 from ardiff.experiment.checks import hash_inputs, refuse, split_named
 from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.inputs import refuse_own_outputs
@@ -19,7 +21,7 @@ from ardiff.experiment.params import Params, StudentEntry
 from ardiff.experiment.pool_plan import PoolPlan
 from ardiff.experiment.roster import Roster
 from ardiff.experiment.sweep import Cell, ModelFacts, Outside, RerankJob, ScoreJob, Selection
-from ardiff.experiment.workspace import PARAMS, Context
+from ardiff.experiment.workspace import MODELS, PARAMS, Context
 from ardiff.mbr.utility import Utility
 from ardiff.models.sampler import Sampler, usual_request
 from ardiff.training.distillation import DistilJob
@@ -41,7 +43,8 @@ class Job(NamedTuple):
 class Plan:
     def __init__(self, params: Params) -> None:
         refuse_own_outputs(params)
-        self.params, roster = params, Roster(params)
+        roster = Roster(params)
+        self.params = params = roster.params  # with its lengths fitted
         self.entries, self.blueprints, self.training = roster.entries, roster.blueprints, roster.training
         self.corpus_hashes = {
             name: hash_inputs(dataset.corpus.input_files(), f"datasets.{name}.corpus")
@@ -51,6 +54,7 @@ class Plan:
             Utility.chosen(dataset.mbr.utility, PARAMS, "datasets", name, "mbr", "utility")
         wanted = PoolPlan(roster)
         self.pools, self.trajectories, self._kinds = wanted.pools, wanted.trajectories, wanted.kinds
+        self.scored = {name: wanted.scored(name) for name in self.entries}
         self.outside = [system for dataset in params.datasets for system in self._outside(dataset)]
 
     def _outside(self, name: str) -> Iterator[Outside]:
@@ -179,8 +183,11 @@ class Plan:
             files[f"code/{name}.json"] = job.code(name.partition("/")[0]).model_dump()
             if job.settings is not None:
                 files[f"{name}.json"] = job.settings.model_dump()
+        files |= {f"{IN_PLAN}/{name}.json": scored.model_dump() for name, scored in self.scored.items()}
         return files | {f"inputs/{name}.json": digest for name, digest in self.corpus_hashes.items()}
 
     def write(self, folder: Path) -> None:
         for name, content in self.files().items():
             write_json(folder / name, content)
+        for name, scored in self.scored.items():
+            write_json(folder.with_name(MODELS.name) / name / SCORED, scored.model_dump())

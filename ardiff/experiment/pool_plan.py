@@ -10,6 +10,7 @@ from typing import Any
 from ardiff.core.errors import UserError, suggest
 from ardiff.core.parts import Choice, find_at
 from ardiff.decoding.job import PoolJob
+from ardiff.decoding.scored import ScoredDecoding
 from ardiff.experiment.checks import check_decoding, refuse, split_named
 from ardiff.experiment.params import ExperimentEntry
 from ardiff.experiment.roster import Roster
@@ -39,12 +40,30 @@ class PoolPlan:
         self.pools: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
         self.trajectories: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
         self.kinds: dict[tuple[str, str], dict[str | None, dict[int, set[Kind]]]] = defaultdict(dict)
+        self._first: dict[
+            tuple[str, bool], PoolJob
+        ] = {}  # by model, and whether its experiment is a main one
         for name, experiment in roster.params.experiments.items():
             self._check_reranker(f"experiments.{name}.reranker", experiment)
             for model, job in self._expand(f"experiments.{name}", experiment):
                 self._add(model, job, experiment)
         if not self.kinds:
             refuse("experiments", "nothing is scored. Add an experiment of kind main.")
+
+    def scored(self, model: str) -> ScoredDecoding:
+        """The first row of the model's first main experiment, or else of any other."""
+        blueprint, given = self.roster.blueprints[model], self.roster.decoding[model]
+        job = self._first.get((model, True)) or self._first.get((model, False))
+        request = job.request if job else make_request(blueprint, None, 1, given)
+        return ScoredDecoding(
+            family=blueprint.architecture.family.name,
+            sampler=request.sampler.name,
+            steps=request.steps if job else None,
+            k=job.k if job else 1,
+            utility=self.roster.params.datasets[self.roster.entries[model].dataset].mbr.utility,
+            settings=request.settings,
+            given=given,
+        )
 
     def _check_reranker(self, key: str, experiment: ExperimentEntry) -> None:
         if (name := experiment.reranker) is None:
@@ -129,5 +148,7 @@ class PoolPlan:
             self.trajectories[model][job.name] = job
             return
         reranker = experiment.reranker if job.k > 1 else None
+        if not reranker:
+            self._first.setdefault((model, experiment.kind == "main"), job)
         self.kinds[model, job.name].setdefault(reranker, defaultdict(set))[job.k].add(experiment.kind)
         self.pools[model][job.name] = max(job, self.pools[model].get(job.name, job), key=lambda pool: pool.k)
