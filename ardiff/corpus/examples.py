@@ -8,6 +8,7 @@ from pathlib import Path
 from ardiff.core.errors import UserError
 
 SPLITS = ("train", "valid", "test")
+LEAKED = "source_that_is_scored_too"  # a reason to drop a training example
 
 
 @dataclass(frozen=True, slots=True)

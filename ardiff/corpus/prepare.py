@@ -14,12 +14,12 @@ from ardiff.core.errors import UserError, warn
 from ardiff.core.files import atomic, write_json
 from ardiff.core.text import one_line
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.examples import SPLITS, Example
+from ardiff.corpus.examples import LEAKED, SPLITS, Example
 from ardiff.corpus.inspection import read_inspected
 from ardiff.corpus.references import merge_references
 from ardiff.corpus.settings import CorpusSettings
+from ardiff.corpus.source_form import likeness, recased
 from ardiff.corpus.sources import open_corpus
-from ardiff.corpus.tokenizer import SENTENCE_SEPARATOR
 
 FORMAT = 1
 _HELD_OUT_SHARE = 0.05
@@ -36,8 +36,11 @@ def prepare(settings: CorpusSettings, folder: Path) -> None:
     dropped: dict[str, Counter[str]] = {split: Counter() for split in splits}
     sources: dict[str, list[bytes]] = {split: [] for split in splits}
     notes: dict[str, str] = {}
+    keeping_end = 0
     with ExitStack() as outputs:
         for split, examples in (further | _divide(corpus)).items():
+            if settings.name == "files" and split == "train":  # it comes last
+                examples = _unseen(examples, _scored_sources(corpus, sources), dropped[split])
             kind = split.partition("-")[0]
             kept: Iterable[Example] = _clean(examples, settings.lowercase, kind == "test", dropped[split])
             if (settings.name == "files" and split != "train") or split in further:
@@ -47,6 +50,7 @@ def prepare(settings: CorpusSettings, folder: Path) -> None:
                 for example in tqdm(limited, desc=f"prepare {split}", unit=" examples", delay=2):
                     file.write(f"{example.to_json()}\n".encode())
                     sources[split].append(_fingerprint(example.source))
+                    keeping_end += split == "train" and example.keeps_end
             if not sources[split]:
                 raise no_examples(settings, split)
 
@@ -59,7 +63,13 @@ def prepare(settings: CorpusSettings, folder: Path) -> None:
     read["train"] += sum(read[split] for split in held_out)
     complete = bool(editions) and all(read[split] in known for split, known in editions.items())
     summary = {"format": FORMAT, "title": corpus.title, "synthetic": corpus.synthetic, "complete": complete}
-    details = {"sizes": sizes, "held_out": held_out, "dropped": dropped, "overlap": overlap}
+    details: dict[str, object] = {
+        "sizes": sizes,
+        "held_out": held_out,
+        "dropped": dropped,
+        "overlap": overlap,
+    }
+    details |= {"keeps_end": 2 * keeping_end > sizes["train"]}
     write_json(folder / "summary.json", summary | details)
 
     print(corpus.title)
@@ -96,8 +106,7 @@ def held_out_size(distinct_sources: int, missing_splits: int) -> int:
 
 
 def _fingerprint(source: str) -> bytes:
-    """Equal for sources that differ only in case or spacing."""
-    return hashlib.blake2b(" ".join(source.casefold().split()).encode(), digest_size=8).digest()
+    return hashlib.blake2b(likeness(source).encode(), digest_size=8).digest()
 
 
 def _divide(corpus: Corpus) -> dict[str, Iterable[Example]]:
@@ -122,16 +131,34 @@ def _divide(corpus: Corpus) -> dict[str, Iterable[Example]]:
     return {split: examples(split) for split in reversed(SPLITS)}
 
 
+def _scored_sources(corpus: Corpus, sources: dict[str, list[bytes]]) -> set[bytes]:
+    """Those that must leave training. A split that is the training data itself cannot; the report says so."""
+    held_out = {key for split in SPLITS if split not in corpus.splits for key in sources[split]}
+    trainable = {_fingerprint(each.source) for each in corpus.splits["train"]() if is_usable(each)} - held_out
+    scored: set[bytes] = set()
+    for split in sorted(sources):  # the test sets first
+        if trainable - scored - set(sources[split]):
+            scored.update(sources[split])
+    return scored
+
+
+def _unseen(examples: Iterable[Example], scored: set[bytes], dropped: Counter[str]) -> Iterator[Example]:
+    for example in examples:
+        if is_usable(example) and _fingerprint(example.source) in scored:
+            dropped[LEAKED] += 1
+        else:
+            yield example
+
+
 def _clean(
     examples: Iterable[Example], lowercase: bool, keep_all: bool, dropped: Counter[str]
 ) -> Iterator[Example]:
     def tidy(text: str) -> str:
-        text = one_line(text).strip()
-        return SENTENCE_SEPARATOR.join(map(str.lower, text.split(SENTENCE_SEPARATOR))) if lowercase else text
+        return recased(one_line(text).strip(), "lower" if lowercase else None)
 
     for example in examples:
         source, references = tidy(example.source), list(filter(None, map(tidy, example.references)))
         if keep_all or (source and references):
-            yield Example(source, references or [""])
+            yield Example(source, references or [""], example.keeps_end)
         else:
             dropped["blank_target" if source else "blank_source"] += 1

@@ -113,10 +113,13 @@ class Tokenizer:
         clean = [one_line(text).strip() for text in texts]
         return [row.ids for row in self._backend.encode_batch_fast(clean, add_special_tokens=False)]
 
-    def wrap(self, rows: Sequence[list[int]], length: int) -> tuple[list[list[int]], int]:
+    def wrap(
+        self, rows: Sequence[list[int]], length: int, keeps_end: bool = False
+    ) -> tuple[list[list[int]], int]:
         """Put each row between the start and end tokens, within `length`, and count the rows cut."""
         room = length - 2
-        return [[self.start, *row[:room], self.end] for row in rows], sum(len(row) > room for row in rows)
+        kept = slice(-room, None) if keeps_end else slice(room)
+        return [[self.start, *row[kept], self.end] for row in rows], sum(len(row) > room for row in rows)
 
     def encode(self, texts: Sequence[str], length: int) -> tuple[list[list[int]], int]:
         """Rows of at most `length` ids as a model takes them, and the number of texts that were cut."""

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ardiff.core.errors import UserError, warn
 from ardiff.core.limits import PAD
+from ardiff.corpus.source_form import likeness
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.interfaces import Exportable, NextToken
 from ardiff.models.model import Batch, Model
@@ -89,10 +90,8 @@ class CandidateMaker:
         self, sources: Sequence[str], candidates: range, steer: Steer | None = None
     ) -> list[Pool]:
         assert self.tokenizer is not None
-        architecture = self.model.architecture
-        present = [i for i, source in enumerate(sources) if source.strip()]
-        texts = [architecture.as_trained(sources[i]) for i in present]
-        encoded, cut = self.tokenizer.encode(texts, architecture.source_length)
+        present = [i for i, source in enumerate(sources) if likeness(source)]
+        encoded, cut = self.model.architecture.encode(self.tokenizer, [sources[i] for i in present])
         self.sources_cut += cut
         pools = [Pool([""] * len(candidates), []) for _ in sources]
         steer_present = steer and (lambda batch: steer([present[index] for index in batch]))

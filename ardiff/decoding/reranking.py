@@ -27,7 +27,7 @@ class Reranker:
     def scores(self, source: str, candidates: Sequence[str]) -> list[float]:
         """Each candidate's mean log-probability per token, with its end token."""
         architecture, device = self.model.architecture, self.model.device
-        sources, _ = self.tokenizer.encode([architecture.as_trained(source)], architecture.source_length)
+        sources, _ = architecture.encode(self.tokenizer, [source])
         tokens = send(torch.tensor(sources), device)
         encoded, distinct = self.model.encode(Batch(tokens, tokens[:, :0])), list(dict.fromkeys(candidates))
         texts = [text.lower() if architecture.lowercase else text for text in distinct]

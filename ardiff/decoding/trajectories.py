@@ -12,7 +12,7 @@ def trace(maker: CandidateMaker, example: Example) -> dict[str, Any]:
     """The path of a source's first candidate."""
     tokenizer, architecture = maker.tokenizer, maker.model.architecture
     assert tokenizer is not None and maker.request.steps is not None
-    sources, _ = tokenizer.encode([architecture.as_trained(example.source)], architecture.source_length)
+    sources, _ = architecture.encode(tokenizer, [example.source])
     wanted = {round(maker.request.steps * i / _MOST_INTERVALS) for i in range(_MOST_INTERVALS + 1)}
     path: dict[str, list[Any]] = {"steps": [], "tokens": [], "logits": []}
     with maker.computing():

@@ -82,7 +82,7 @@ class DatasetEntry(Settings):
 
 
 class Lengths(Settings):
-    """In the tokens of a model's checkpoint. By default, the data set's numbers."""
+    """In the tokens of a model's checkpoint. By default, they hold what the data set's lengths hold."""
 
     source_length: int | None = Field(default=None, ge=3, le=MAX_TOKENS)
     target_length: int | None = Field(default=None, ge=3, le=MAX_TOKENS)

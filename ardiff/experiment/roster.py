@@ -9,10 +9,11 @@ from ardiff.core.code import hash_code
 from ardiff.core.errors import suggest, warn
 from ardiff.core.parts import HERE, Choice, find_at
 from ardiff.experiment.checks import changed, check_decoding, hash_inputs, refuse
+from ardiff.experiment.lengths import fitted_to_checkpoint, fitted_to_data
 from ardiff.experiment.params import ModelEntry, Params, StudentEntry
 from ardiff.experiment.workspace import MODELS, PARAMS
 from ardiff.metrics.language import bleu_tokenizer
-from ardiff.models.architecture import Architecture, route_short_keys
+from ardiff.models.architecture import Architecture, CheckpointSettings, route_short_keys
 from ardiff.models.blueprints import make_blueprint
 from ardiff.models.folder import ModelFolder
 from ardiff.models.model import Blueprint, Model
@@ -27,7 +28,11 @@ def _teacher(entry: ModelEntry) -> str | None:
 
 class Roster:
     def __init__(self, params: Params) -> None:
-        self.params = params
+        datasets = {
+            name: dataset.model_copy(update={"tokenizer": fitted_to_data(name, dataset)})
+            for name, dataset in params.datasets.items()
+        }
+        self.params = params.model_copy(update={"datasets": datasets})
         if twice := params.models.keys() & params.students.keys():
             refuse(f"students.{min(twice)}", "a model has this name too. Rename one.")
         self._given: dict[str, ModelEntry] = {**params.models, **params.students}
@@ -125,8 +130,7 @@ class Roster:
             return Start(folder=(MODELS / str(_teacher(entry))).as_posix(), **lengths)
         if not entry.checkpoint:
             return None
-        local = Path(entry.checkpoint.name)
-        digest = hash_inputs([local], f"{key}.checkpoint") if os.path.isdir(local) else None  # noqa: PTH112
+        digest = self._checkpoint_digest(name, entry.checkpoint)
         return Start(checkpoint=entry.checkpoint, digest=digest, **lengths)
 
     def _stored_blueprint(self, path: str, key: str) -> Blueprint:
@@ -169,7 +173,27 @@ class Roster:
         }
         if taught := self._teachers_architecture(entry):
             fields |= taught.model_dump(include={"checkpoint", "source_length", "target_length"})
-        return make_blueprint(Architecture.parse(fields, PARAMS, key), PARAMS, key, anchor=entry.anchor)
+        architecture = Architecture.parse(fields, PARAMS, key)
+        blueprint = make_blueprint(architecture, PARAMS, key, anchor=entry.anchor)
+        if entry.checkpoint and None in (own := entry.tokenizer.model_dump()).values():
+            fitted = self._checkpoint_lengths(name, entry, blueprint)
+            architecture = architecture.model_copy(update={side: own[side] or fitted[side] for side in own})
+            return make_blueprint(architecture, PARAMS, key, anchor=entry.anchor)
+        return blueprint
+
+    def _checkpoint_lengths(self, name: str, entry: ModelEntry, blueprint: Blueprint) -> dict[str, int]:
+        checkpoint, dataset = blueprint.checkpoint, self.params.datasets[entry.dataset]
+        assert checkpoint is not None
+        identity = checkpoint.settings.model_dump(), self._checkpoint_digest(name, checkpoint.settings)
+        fitted = fitted_to_checkpoint(entry.dataset, dataset, lambda _: checkpoint.tokenizer, identity)
+        return {
+            side: min(fitted[side], most)
+            for side, most in zip(fitted, checkpoint.most_lengths(), strict=True)
+        }
+
+    def _checkpoint_digest(self, name: str, checkpoint: CheckpointSettings) -> str | None:
+        local, key = Path(checkpoint.name), f"{self._key(name)}.checkpoint"
+        return hash_inputs([local], key) if os.path.isdir(local) else None  # noqa: PTH112
 
     def _train_job(self, name: str, entry: ModelEntry) -> TrainJob:
         dataset, runtime, key = self.params.datasets[entry.dataset], self.params.runtime, self._key(name)
@@ -183,10 +207,13 @@ class Roster:
                 )
             if training.warmup_steps > training.steps > 0:
                 warn(f"{PARAMS}: {key}: warmup_steps exceeds steps, so the rate never peaks.")
-        main = next(iter(self.protocols[entry.dataset].values()))
+        # By all the protocols, so that their order, which is the report's, decides no training.
+        protocols = self.protocols[entry.dataset].values()
         if training.validation.metric == "auto":
-            training = changed(training, {"validation": {"metric": main.validation}}, key, "training")
-        language = getattr(main, "language", None) or dataset.scoring.language or "en"
+            metric = "rouge" if all(each.validation == "rouge" for each in protocols) else "bleu"
+            training = changed(training, {"validation": {"metric": metric}}, key, "training")
+        languages = {getattr(each, "language", None) for each in protocols} - {None, "en"}
+        language = dataset.scoring.language or min(map(str, languages), default="en")
         return TrainJob(
             dataset=entry.dataset,
             architecture=self.blueprints[name].architecture,

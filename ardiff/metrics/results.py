@@ -7,7 +7,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
 from ardiff.core.settings import Settings
 
-FORMAT = 4  # 2 and 3 lack only keys that have defaults
+FORMAT = 5  # 2 to 4 lack only keys that have defaults
 
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
 Kind = Literal[
@@ -132,6 +132,7 @@ class TrainedModel(Settings):
     seen: bool | None = None  # whether that was trained on this data set, if the user has said
     start: str | None = None  # the model folder that it trained on from
     cut_rate: float | None = None  # in place of its data set's, if it has its own tokenizer
+    cuts: dict[str, int] | None = None  # likewise
     parameters: int
     network: dict[str, Any]  # only the keys that the family uses, such as width and decoder_layers
     training: dict[str, Any]  # steps, batch_size, accumulation, optimizer, learning_rate and the like
@@ -154,6 +155,9 @@ class Dataset(Settings):
     data_hash: str
     mbr_utility: str
     cut_rates: dict[str, float] = {}  # by split: per cent of sources that were longer than the models take
+    cuts: dict[str, int] = {}  # of the training texts: sources, sources_cut, targets and targets_cut
+    leaked: int = 0  # pairs that left training, because a validation or test set has their source
+    overlap: dict[str, int] = {}  # by split: sources that were trained on nonetheless
 
 
 class Results(Settings):

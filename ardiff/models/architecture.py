@@ -1,5 +1,6 @@
 """The settings that fix a model's shape."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field, model_validator
@@ -7,6 +8,8 @@ from pydantic import Field, model_validator
 from ardiff.core.limits import MAX_TOKENS, PAD
 from ardiff.core.parts import Choice
 from ardiff.core.settings import Settings
+from ardiff.corpus.source_form import SourceForm, recased
+from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.nn.settings import NetworkSettings
 
 
@@ -41,15 +44,21 @@ class Architecture(Settings):
     target_length: int = Field(ge=3, le=MAX_TOKENS)
     lowercase: bool = False  # the training text was, so sources must be
     word_separator: str = " "  # what stood between the words of a training source
+    source_form: SourceForm | None = None  # known once the data is tokenized
 
     @property
     def anchor(self) -> float | None:
         return self.timestep_function.settings.get("anchor") if self.timestep_function else None
 
-    def as_trained(self, source: str) -> str:
-        """A source, written as the training sources were."""
-        source = source.lower() if self.lowercase else source
-        return source if self.word_separator == " " else self.word_separator.join(source.split())
+    def encode(self, tokenizer: Tokenizer, sources: Sequence[str]) -> tuple[list[list[int]], int]:
+        """Sources as the model met them in training, and the number that were cut."""
+        texts = []
+        for source in sources:
+            text = (self.source_form or SourceForm.guessed(tokenizer, source)).plain(source)
+            text = recased(text, "lower" if self.lowercase else None)
+            texts.append(text if self.word_separator == " " else self.word_separator.join(text.split()))
+        keeps_end = bool(self.source_form and self.source_form.keeps_end)
+        return tokenizer.wrap(tokenizer.split(texts), self.source_length, keeps_end)
 
 
 class Vocabulary(Settings):

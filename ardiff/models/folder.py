@@ -1,7 +1,8 @@
 """A model folder: JSON settings, safetensors weights and tables, the tokenizer, and any user code.
 
 A model that is built on a pretrained checkpoint has that one's tokenizer and settings in `checkpoint/`.
-Format 2 had no such models. Format 1 had no checksums, no tables and no code, and its diffusion models
+Format 3 had no `source_form`, and stored tied weights under each of their names.
+Format 2 had no pretrained models. Format 1 had no checksums, no tables and no code, and its diffusion models
 all had the square-root schedule.
 """
 
@@ -17,7 +18,7 @@ from ardiff.core.parts import USER_PACKAGE
 from ardiff.core.settings import Settings
 from ardiff.models.architecture import Architecture, route_short_keys
 
-FORMAT = 3
+FORMAT = 4
 FILES = SETTINGS, WEIGHTS, TOKENIZER = "settings.json", "weights.safetensors", "tokenizer.json"
 TABLES, CHECKPOINT = "tables.safetensors", "checkpoint"
 

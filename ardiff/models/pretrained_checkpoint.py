@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from ardiff.core.errors import UserError
+from ardiff.core.limits import MAX_TOKENS
 from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
 from ardiff.models.architecture import CheckpointSettings
 
@@ -90,13 +91,18 @@ class PretrainedCheckpoint:
             raise UserError(f"the checkpoint {self._where} has no tokenizer. Save its tokenizer there too.")
         return CheckpointTokenizer(theirs)
 
+    def most_lengths(self) -> tuple[int, int]:
+        """Of a source and of a target."""
+        if not (most := getattr(self.config, "max_position_embeddings", None)):
+            return MAX_TOKENS, MAX_TOKENS
+        return most - len(self.tokenizer.split([self.settings.prompt])[0]), most - _POSITIONS_SPARE
+
     def check_lengths(self, source_length: int, target_length: int) -> None:
-        most = getattr(self.config, "max_position_embeddings", None)
-        prompt = len(self.tokenizer.split([self.settings.prompt])[0])
-        if most and (source_length + prompt > most or target_length + _POSITIONS_SPARE > most):
+        S, N = self.most_lengths()
+        if source_length > S or target_length > N:
             raise UserError(
-                f"the checkpoint {self._where} takes a source_length of at most {most - prompt}, and a "
-                f"target_length of at most {most - _POSITIONS_SPARE}. Lower them under the model's tokenizer."
+                f"the checkpoint {self._where} takes a source_length of at most {S}, and a "
+                f"target_length of at most {N}. Lower them under the model's tokenizer."
             )
 
     def network(self, dropout: float | None = None, with_weights: bool = True) -> nn.Module:

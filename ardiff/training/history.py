@@ -6,7 +6,7 @@ from typing import Self
 from ardiff.core.files import read_versioned, write_json
 from ardiff.core.settings import Settings
 
-FORMAT = 1
+FORMAT = 2  # 1 lacks only `cuts`
 
 
 class Point(Settings):
@@ -43,6 +43,7 @@ class TrainingSummary(Settings):
     distillation_seconds: float = 0.0  # what a teacher took to write the targets
     checkpoint_shape: dict[str, int] = {}
     cut_rate: float | None = None  # per cent of validation sources, if the model has its own tokenizer
+    cuts: dict[str, int] | None = None  # likewise: the training texts of each side, and those cut
     history: History
 
     def write(self, folder: Path) -> None:

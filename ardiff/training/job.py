@@ -31,7 +31,7 @@ class TrainJob(Settings):
 
     def parameters(self) -> dict[str, Any]:
         """As a tracker should show them, with the keys that runs are compared by at the top level."""
-        architecture, family = self.architecture.model_dump(), self.architecture.family
+        architecture, family = self.architecture.model_dump(exclude={"source_form"}), self.architecture.family
         # `recipe` is the key under which the first release logged a family's own settings.
         architecture |= {"family": family.name, "recipe": family.settings, "anchor": self.architecture.anchor}
         how: dict[str, Any] = (

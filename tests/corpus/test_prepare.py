@@ -134,3 +134,21 @@ def test_the_survey_meets_mistakes_in_any_split(table, tmp_path):
         survey(CorpusSettings(name="files", train=tiny))
     with pytest.raises(UserError, match=r"absent\.csv does not exist"):
         survey(CorpusSettings(name="files", train=tiny, valid=tiny, test=str(tmp_path / "absent.csv")))
+
+
+def test_pairs_whose_source_is_scored_leave_training(prepared, table):
+    rows = [(f"Tür {n}", f"door {n}") for n in range(10)]
+    scored = {"test": [("tu\u0308r\u00a00", "x"), ("new", "y")], "valid": rows[1:2], "more": rows[2:4]}
+    files = {name: table(name, each) for name, each in scored.items()}
+    more = {"more": files.pop("more")}
+    data = prepared(name="files", train=table("train", [*rows, rows[0]]), tests=more, **files)
+    assert data.train == [(source, [target]) for source, target in rows[4:]]
+    assert sum(data.summary["dropped"]["train"].values()) == 5 and not any(data.summary["overlap"].values())
+
+
+def test_training_data_that_is_also_the_validation_file_still_loses_the_test_sources(prepared, table):
+    rows = [(f"s{n}", "t") for n in range(5)]
+    train = table("train", rows)
+    data = prepared(name="files", train=train, valid=train, test=table("test", rows[:2]))
+    assert [source for source, _ in data.train] == ["s2", "s3", "s4"]
+    assert data.summary["overlap"] == {"valid": 3, "test": 0}

@@ -142,7 +142,11 @@ def test_the_stage_reports_truncation_and_unknown_tokens(prepared, word_pieces, 
     settings = TokenizerSettings(kind="bert-base-uncased", source_length=4, target_length=5)
     tokenize(settings, data.folder, tmp_path / "out")
     train = read_json(tmp_path / "out/summary.json")["splits"]["train"]
-    assert (train["sources_cut"], train["targets_cut"], train["unknown_rate"]) == (1, 0, 1 / 8)
+    assert (train["sources_cut"], train["targets_cut"], train["unknown_rate"]) == (
+        1,
+        0,
+        1 / 7,
+    )  # of those kept
     assert "1 of 2 sources truncated to 4 tokens" in capsys.readouterr().out
 
 

@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 import ardiff
 import tiny
 from ardiff.cli.app import app
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.generator import Generator
 from ardiff.models.model import Batch
 from ardiff.models.storage import save_model
@@ -38,20 +37,6 @@ def run(*arguments, given=()):
         app, list(map(str, arguments)), "".join(f"{line}\n" for line in given), None, False
     )
     return done.stdout.splitlines()
-
-
-@pytest.mark.parametrize(
-    ("usual", "strange"),
-    [("schöne Tür", "scho\u0308ne Tu\u0308r"), ("schöne Tür", "schöne\u00a0Tür"), ("scho\u0308ne", None)],
-)
-def test_a_form_of_text_that_the_model_has_not_learned_is_named(usual, strange, capsys):
-    tokenizer = Tokenizer.train([usual] * 20, 300)
-    model = Generator(tiny.model("transformer", tokenizer.vocab_size), tokenizer)
-    model.generate([usual])
-    assert not capsys.readouterr().err
-    if strange:
-        model.generate([usual, strange])
-        assert "source 2 has a no-break space or an accent" in capsys.readouterr().err
 
 
 def test_a_family_takes_its_own_number_of_steps(models):

@@ -82,4 +82,7 @@ def test_an_averaged_checkpoint_reads_tokens_out_with_its_own_table(parity_dir, 
         *_, last = tiny.maker(model).run(model.encode(batch(theirs)), tiny.noise(2), 1)
         logits = last.tokens.args[0] @ weights["lm_head.weight"].T + weights["lm_head.bias"]
         assert torch.equal(last.tokens(), logits.argmax(-1))
-    assert model.architecture.as_trained("dog  catch frisbee") == "dog#catch#frisbee"
+    words = tiny.tokenizer()
+    assert model.architecture.encode(words, ["er  liest"]) == words.encode(
+        ["er#liest"], model.architecture.source_length
+    )

@@ -6,6 +6,7 @@ from ardiff.core.errors import warn
 from ardiff.core.files import hash_model, hash_values, read_json, write_json
 from ardiff.core.parts import HERE, users_errors
 from ardiff.corpus.arrays import FORMAT, write_pairs
+from ardiff.corpus.encoding import encoded
 from ardiff.corpus.examples import Example, read_split
 from ardiff.corpus.tokenizer_settings import TokenizerSettings
 from ardiff.decoding.candidates import CandidateMaker
@@ -14,7 +15,7 @@ from ardiff.decoding.journal import Journal, fill
 from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
-from ardiff.experiment.own_tokens import encoded, tokenizer_of
+from ardiff.experiment.own_tokens import source_form_of, tokenizer_of
 from ardiff.experiment.workspace import DATA, DISTILLED, MODELS, Context, read_plan
 from ardiff.models.request import Request
 from ardiff.models.storage import load_model
@@ -61,7 +62,9 @@ def distil(name: str) -> None:
     )
     tokenizer = tokenizer_of(job.dataset, job.start)
     limits = job.start or read_plan(TokenizerSettings, f"tokenize/{job.dataset}")
-    pairs = encoded(lessons, tokenizer, limits.source_length, limits.target_length)
+    pairs = encoded(
+        lessons, tokenizer, limits.source_length, limits.target_length, source_form_of(job.dataset)
+    )
     count = write_pairs(DISTILLED / name, pairs, tokenizer.vocab_size)
     seconds = journal.seconds(list(set(sources)), job.k) if journal else 0.0
     summary = {"format": FORMAT, "pairs": count, "vocab_size": tokenizer.vocab_size, "seconds": seconds}

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from ardiff.core.files import hash_values, read_json, write_json
 from ardiff.core.parts import HERE, users_errors
-from ardiff.corpus.examples import Example, read_split
+from ardiff.corpus.examples import LEAKED, Example, read_split
 from ardiff.decoding.job import subset
 from ardiff.experiment import workspace
 from ardiff.experiment.baselines import score_baselines
@@ -41,6 +41,8 @@ def describe_dataset(job: ScoreJob, name: str) -> Dataset:
     facts["cut_rates"] = {
         split: 100 * each["sources_cut"] / each["sources"] for split, each in tallies.items()
     }
+    facts["cuts"] = {key: n for key, n in tallies["train"].items() if key.startswith(("sources", "targets"))}
+    facts |= {"leaked": summary["dropped"]["train"].get(LEAKED, 0), "overlap": summary["overlap"]}
     digest = workspace.hash_splits(name)
     return Dataset(
         corpus=job.corpora[name], data_hash=digest, mbr_utility=job.mbr[name].utility.name, **facts
@@ -71,7 +73,7 @@ def describe_model(
         **architecture.model_dump(
             include={"noise_schedule", "timestep_function", "source_length", "target_length"}
         ),
-        **summary.model_dump(include={"parameters", "vocab_size", "hardware", "cut_rate"}),
+        **summary.model_dump(include={"parameters", "vocab_size", "hardware", "cut_rate", "cuts"}),
         **facts.model_dump(include={"label", "repeats", "seen"}),
         family=architecture.family.name,
         options=architecture.family.settings,

@@ -1,6 +1,7 @@
 """Train one model, or take an imported one."""
 
 import sys
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -13,6 +14,7 @@ from ardiff.core.errors import Paused
 from ardiff.core.files import exclusively, read_json
 from ardiff.core.parts import HERE, SettingsPart, find, users_errors
 from ardiff.corpus.arrays import TokenPairs
+from ardiff.corpus.encoding import encoded
 from ardiff.corpus.examples import read_split
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.job import subset
@@ -20,7 +22,7 @@ from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.fingerprints import Training, training_of
 from ardiff.experiment.launch import command_began, is_worker, launch, place, process_group
 from ardiff.experiment.own_files import clear_model
-from ardiff.experiment.own_tokens import tokenizer_of, write_own_pairs
+from ardiff.experiment.own_tokens import source_form_of, tokenizer_of, write_own_pairs
 from ardiff.experiment.workspace import (
     DATA,
     MODELS,
@@ -64,13 +66,14 @@ def _validator(job: TrainJob, tokenizer: Tokenizer) -> Validator:
 
 
 def _starting_model(job: TrainJob) -> tuple[Model, Tokenizer]:
+    architecture = job.architecture
+    if job.training.steps:  # a start that is taken as it is also reads as it did
+        architecture = architecture.model_copy(update={"source_form": source_form_of(job.dataset)})
     if job.continues:
-        return load_model(Path(job.continues), torch.device("cpu"), HERE, job.architecture)
+        return load_model(Path(job.continues), torch.device("cpu"), HERE, architecture)
     tokenizer = tokenizer_of(job.dataset, job.start)
     saved = MODELS / str(job.teacher) / CHECKPOINT if job.start and job.start.folder else None
-    model = build_model(
-        make_blueprint(job.architecture, PARAMS, saved=saved), vocabulary_of(tokenizer), job.seed
-    )
+    model = build_model(make_blueprint(architecture, PARAMS, saved=saved), vocabulary_of(tokenizer), job.seed)
     if job.distillation and job.distillation.weights:
         new = inherit_weights(model, tokenizer, MODELS / str(job.teacher))
         fresh = ", ".join(dict.fromkeys(weight.partition(".")[0] for weight in new))
@@ -78,9 +81,24 @@ def _starting_model(job: TrainJob) -> tuple[Model, Tokenizer]:
     return model, tokenizer
 
 
-def _cut_rate(job: TrainJob, tokenizer: Tokenizer) -> float:
+def _cut_rate(job: TrainJob, model: Model, tokenizer: Tokenizer) -> float:
     sources = [example.source for example in islice(read_split(DATA / job.dataset, "valid"), _MOST_COUNTED)]
-    return 100 * tokenizer.encode(sources, job.architecture.source_length)[1] / len(sources)
+    return 100 * model.architecture.encode(tokenizer, sources)[1] / len(sources)
+
+
+def _cuts(job: TrainJob, model: Model, tokenizer: Tokenizer) -> dict[str, int]:
+    """In the model's own tokens, which the tokenize stage does not know."""
+    tally: Counter[str] = Counter()
+    S, N = model.architecture.source_length, model.architecture.target_length
+    deque(
+        encoded(read_split(DATA / job.dataset, "train"), tokenizer, S, N, source_form_of(job.dataset), tally),
+        0,
+    )
+    print(
+        f"in its own tokens: {tally['sources_cut']:,} of {tally['sources']:,} training sources truncated "
+        f"to {S}, and {tally['targets_cut']:,} of {tally['targets']:,} targets to {N}"
+    )
+    return dict(tally)
 
 
 def _build_loop(
@@ -143,7 +161,8 @@ def _lead(
             torch_version=str(torch.__version__),
             distillation_seconds=lessons.get("seconds", 0.0),
             checkpoint_shape=model.checkpoint_shape(),
-            cut_rate=_cut_rate(job, tokenizer) if job.start or job.imported else None,
+            cut_rate=_cut_rate(job, model, tokenizer) if job.start or job.imported else None,
+            cuts=_cuts(job, model, tokenizer) if job.start and not job.teacher else None,
             history=history,
         ).write(TRAINING / name)
 
