@@ -1,4 +1,4 @@
-"""What each release after the first stored. `released/record.py` made these files with that release's code."""
+"""What each release after the first stored, as `released/record.py` recorded it with their code."""
 
 import json
 import shutil
