@@ -30,6 +30,8 @@ def cell_text(value: Any, column: str, where: str) -> str:
         return ""
     if isinstance(value, Unreadable):
         raise UserError(f"{where}: '{column}' cannot be read ({value.reason}). Mend or remove the row.")
+    if isinstance(value, tuple):
+        raise UserError(f"{where}: '{column}' has several texts, but a source is one. Remove the others.")
     if isinstance(value, list | dict):
         raise UserError(f"{where}: '{column}' holds a {type(value).__name__}, not text. Make it one string.")
     try:
@@ -57,9 +59,9 @@ def printed_list(cell: str) -> list[str] | None:
         return None
 
 
-def make_example(source: str, references: Iterable[str]) -> Example:
+def make_example(source: str, references: Iterable[str], keeps_end: bool = False) -> Example:
     """Blank references are left out, unless there is no other."""
-    return Example(source.strip(), list(filter(None, map(str.strip, references))) or [""])
+    return Example(source.strip(), list(filter(None, map(str.strip, references))) or [""], keeps_end)
 
 
 def sorted_concepts(concepts: str) -> str:

@@ -4,6 +4,35 @@ import locale
 import re
 from functools import lru_cache
 
+# Columns that are part of the source wherever they stand beside it.
+SYSTEM = (
+    "system",
+    "system_prompt",
+    "system_message",
+    "system_instruction",
+    "system_instructions",
+    "sys_prompt",
+)
+CONTEXTS = ("context", "passage", "history", "chat_history", "conversation_history", "dialogue_history")
+INSTRUCTIONS = ("instruction", "instructions")
+REQUESTS = (*INSTRUCTIONS, "prompt", "question", "query")
+# And those that are part of it beside a request, which is about them.
+INPUTS = ("input", "input_text", "choices", "options")
+DOCUMENTS = (
+    "document",
+    "article",
+    "text",
+    "dialogue",
+    "paragraph",
+    "story",
+    "background",
+    "knowledge",
+    "schema",
+)
+
+CONCEPTS = ("concept_set", "concepts")
+MEANINGS = ("mr", "meaning_representation")
+_ASKING = (*INSTRUCTIONS, "question", "query", "input", "prompt")
 # Names that go together. A source of one row also goes with a target of another, if that is all there is.
 USUAL = [
     (
@@ -13,18 +42,18 @@ USUAL = [
     (("document", "text", "dialogue"), ("summary",)),
     (("article",), ("highlight", "abstract")),
     (("input", "input_text"), ("output", "output_text")),
-    (("concept_set", "concepts"), ("scene",)),
+    (CONCEPTS, ("scene",)),
     ((), ("translation",)),
 ]
 # Tried in this order, and only where none of the above fits.
 LESS_USUAL = [
-    (("instruction", "prompt", "question", "input"), ("output", "response", "completion", "answer")),
-    (("mr", "meaning_representation"), ("ref", "reference", "human_reference", "target")),
+    (_ASKING, ("output", "response", "completion", "answer", "answers.text")),
+    ((*MEANINGS, *_ASKING), ("ref", "reference", "human_reference", "target", "summary")),
+    (CONTEXTS, ("response",)),
 ]
-CONCEPTS = ("concept_set", "concepts")
-INSTRUCTED = ("instruction", "input", "input_text", "context")  # the parts of one source, in order
-# Columns that may well be part of the source, so that leaving them out deserves a word.
-CONTEXT = (*INSTRUCTED, "instructions", "system", "system_prompt", "prompt", "question", "query")
+SOURCES = tuple(dict.fromkeys(name for sources, _ in (*LESS_USUAL, *USUAL) for name in sources))
+IDENTIFIER = re.compile(r"(.*_)?(id|idx|index|key|no|nr|number|row|#)\.?|unnamed:_\d+|_?index_level_\d+_?")
+TURN_TEXT = ("content", "value", "text", "utterance")
 TRANSLATION = "translation."
 
 _LANGUAGES = {name for alias in locale.locale_alias if len(name := re.split("[^a-z]", alias)[0]) == 2}

@@ -11,23 +11,20 @@ from ardiff.core.errors import UserError
 from ardiff.core.limits import MAX_LINE_CHARACTERS
 from ardiff.core.lines import iter_lines
 from ardiff.corpus.columns import Choice
-from ardiff.corpus.examples import Example
-from ardiff.corpus.grid import HEADER_WITHIN, Row, find_header, read_grid
+from ardiff.corpus.entries import Entries
+from ardiff.corpus.grid import HEADER_WITHIN, Row, find_header, header_rank, read_grid
 from ardiff.corpus.notices import warn_once
+from ardiff.corpus.quoting import AmbiguousQuotes, quoted_rows, unescape
 
 _BARS = "|||"  # as fast_align and Moses part a pair
 _LONGEST_HEADER = 100_000
-_LONGEST_ROW = 4 * MAX_LINE_CHARACTERS
-# The csv module ends a row at a carriage return, so it is handed this instead, which no decoded line holds.
-_CARRIAGE_RETURN = "\ud800"
-# Quotes around a whole cell and doubled inside it: a program added those, not the text's author.
-_ESCAPED_CELL = re.compile(r'"(?=.*[^"])[^"]*+(?:""[^"]*+)++"')
 _OPEN_CELL = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+(?:\t|$)')  # a quote that its cell does not close
 _QUOTED_ROW = re.compile(r'"(?:[^"]|""|"\t")*+"')
+_DISARMED = re.compile(r"'\s*[=+@-](?![^\s']*'(?!\w))")  # but not a quoted word, as in '-ing'
 _LONE_QUOTE = re.compile(r'[^"\t]"[^"\t]')  # a program that quotes cells would have doubled it
 
 
-def read_delimited(path: Path, suffix: str, choice: Choice) -> Iterator[Example]:
+def read_delimited(path: Path, suffix: str, choice: Choice) -> Entries:
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     head = dict(
         islice(((n, line) for n, line in enumerate(iter_lines(path), 1) if line.strip()), HEADER_WITHIN)
@@ -35,30 +32,41 @@ def read_delimited(path: Path, suffix: str, choice: Choice) -> Iterator[Example]
     if not head:
         return iter(())
     delimiters = [",", ";", "\t", _BARS, "|"] if suffix == ".csv" else ["\t", _BARS, ",", ";", "|"]
-    tries = [(number, delimiter) for number in head for delimiter in delimiters]
-    found = find_header([_split(head[n][:_LONGEST_HEADER], delimiter) for n, delimiter in tries], choice)
-    if found:
-        header, delimiter = tries[found[0]]
-        width = len(_split(head[header], delimiter))
+    tries = {
+        delimiter: find_header([split(line[:_LONGEST_HEADER], delimiter) for line in head.values()], choice)
+        for delimiter in delimiters
+    }
+    may_be_one_column = choice.sources_only and (choice.last_position() or 1) == 1
+    if found := {delimiter: header for delimiter, header in tries.items() if header}:
+        delimiter = min(found, key=lambda delimiter: header_rank(found[delimiter]))
+        header = list(head)[found[delimiter][0]]
+        width = len(split(head[header], delimiter))
+    elif may_be_one_column and all(len(split(head[min(head)], each)) == 1 for each in delimiters):
+        header, delimiter, width = 0, delimiters[0], 1
     else:
         header = 0
         delimiter, width = _likeliest_delimiter(path, list(head.values()), delimiters, choice)
-        if delimiter == _BARS and width == 2 and choice == Choice():
-            choice = Choice("1", "2")
+        if delimiter == _BARS and width == 2 and not choice.is_given:
+            choice = Choice("1", "2", choice.sources_only)
 
     if delimiter == "\t" and suffix != ".csv":
         all_quoted = all(_QUOTED_ROW.fullmatch(line) for line in head.values())
         quoted = all_quoted or head.get(header, "").startswith('"') or _quotes_span_cells(path, header, width)
     else:
         quoted = delimiter != _BARS
-    rows = _quoted_rows(path, delimiter, header) if quoted else _plain_rows(path, delimiter)
+    if quoted:
+        trusted = head.get(header, "").startswith('"')
+        rows = _quoted_rows(path, delimiter, header, width, trusted, width == 1 and choice.sources_only)
+    else:
+        rows = _plain_rows(path, delimiter)
     hint = " If this is parallel text, give two files: the sources, then the targets."
+    hint = "" if suffix in (".csv", ".tsv") or choice.sources_only else hint
     extra = "tab" if delimiter == "\t" else delimiter
     too_wide = f"Quote cells that hold {delimiter!r}." if quoted else f"Remove the extra {extra}."
-    return read_grid(rows, choice, "" if suffix in (".csv", ".tsv") else hint, too_wide)
+    return read_grid(_counting_blanks(rows), choice, hint, too_wide, delimiter)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def split(line: str, delimiter: str) -> list[str]:
     """One line's cells, whatever is wrong with its quotes."""
     if delimiter == _BARS:
         return line.split(_BARS)
@@ -75,7 +83,7 @@ def _likeliest_delimiter(
         if delimiter == "|" and alike.get(_BARS):
             continue
         plain = delimiter in ("\t", _BARS)
-        counts = [line.count(delimiter) + 1 if plain else len(_split(line, delimiter)) for line in lines]
+        counts = [line.count(delimiter) + 1 if plain else len(split(line, delimiter)) for line in lines]
         if common := Counter(count for count in counts if count > 1).most_common(1):
             widths[delimiter], alike[delimiter] = common[0]
             if plain:  # these are hardly ever part of a text, so any line that has one counts
@@ -89,7 +97,7 @@ def _likeliest_delimiter(
     if not usual:
         return delimiters[0], 1
     best = max(usual, key=rank)
-    rivals = [d for d in alike if d != best and all(len(_split(line, d)) > 1 for line in lines)]
+    rivals = [d for d in alike if d != best and all(len(split(line, d)) > 1 for line in lines)]
     if rivals and best not in ("\t", _BARS) and choice.last_position() is not None:
         warn_once(
             f"{path}: both {best!r} and {rivals[0]!r} split every line; taking {best!r} as the delimiter. "
@@ -110,51 +118,40 @@ def _quotes_span_cells(path: Path, header: int, width: int) -> bool:
             break
     if not opened or (regular and lone):
         return False
+    widths, spans = set(), False
     try:
-        rows = islice(_quoted_rows(path, "\t", header), header, None)
-        widths = {len(cells) for _, cells in rows if any(map(str.strip, cells))}
+        for _, cells in quoted_rows(path, "\t", header, width):
+            widths |= {len(cells)} if any(map(str.strip, cells)) else set()
+            spans = spans or any("\t" in cell or "\n" in cell for cell in cells)
+    except AmbiguousQuotes:
+        raise
     except UserError:
         return False
-    if len(widths) != 1 or widths == {1} or (header and widths != {width}):
-        return False
-    if regular:
-        warn_once(
-            f"{path}, line {opened}: taking the quotes as enclosing one cell that runs over several lines. "
-            "If they are part of the text, save the table as CSV or JSON Lines."
-        )
-    return True
+    return spans and (widths == {width} if header else len(widths) == 1)
 
 
 def _plain_rows(path: Path, delimiter: str) -> Iterator[Row]:
     for number, line in enumerate(iter_lines(path), 1):
-        cells = line.split(delimiter)
-        yield Row(f"{path}, line {number}", cells if delimiter == _BARS else list(map(_unescape, cells)))
+        cells = line.split(delimiter) if line else []
+        yield Row(f"{path}, line {number}", cells if delimiter == _BARS else list(map(unescape, cells)))
 
 
-def _quoted_rows(path: Path, delimiter: str, header: int) -> Iterator[Row]:
-    lines = iter_lines(path)
-    for number, line in enumerate(islice(lines, header), 1):  # a title's quotes need not be in order
-        yield Row(f"{path}, line {number}", _split(line, delimiter))
-    number, room = header + 1, _LONGEST_ROW
-
-    def feed() -> Iterator[str]:
-        nonlocal room
-        for line in lines:
-            if (room := room - len(line) - 1) < 0:
-                raise csv.Error(f"a row of over {_LONGEST_ROW:,} characters")
-            yield line.replace("\r", _CARRIAGE_RETURN) + "\n"
-
-    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for cells in reader:
-            yield Row(f"{path}, line {number}", [cell.replace(_CARRIAGE_RETURN, "\r") for cell in cells])
-            number, room = header + reader.line_num + 1, _LONGEST_ROW
-    except csv.Error as error:
-        raise UserError(
-            f"{path}, line {number}: broken quoting ({error}). "
-            'Close the quoted cell, and write a quote inside it as "".'
-        ) from None
+def _quoted_rows(
+    path: Path, delimiter: str, header: int, width: int, trusted: bool, whole: bool
+) -> Iterator[Row]:
+    for number, line in enumerate(
+        islice(iter_lines(path), header), 1
+    ):  # a title's quotes need not be in order
+        yield Row(f"{path}, line {number}", split(line, delimiter))
+    for number, cells in quoted_rows(path, delimiter, header, width, trusted, whole):
+        yield Row(f"{path}, line {number}", cells)
 
 
-def _unescape(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if _ESCAPED_CELL.fullmatch(cell) else cell
+def _counting_blanks(rows: Iterator[Row]) -> Iterator[Row]:
+    """Empty lines are rows only if another follows. The apostrophe that disarms a formula is taken off."""
+    blanks = 0
+    for row in rows:
+        if row.cells:
+            cells = [cell[1:] if _DISARMED.match(cell) else cell for cell in row.cells]
+            yield Row(row.where, cells, blanks_before=blanks)
+        blanks = 0 if row.cells else blanks + 1

@@ -8,7 +8,7 @@ from typing import Any
 
 from ardiff.core.errors import UserError
 from ardiff.core.lines import iter_lines, read_document
-from ardiff.corpus.dialogues import is_dialogue
+from ardiff.corpus.dialogues import dialogue_column, is_dialogue
 from ardiff.corpus.records import Number, Records
 
 BY_LINE = (".jsonl", ".ndjson")
@@ -70,12 +70,14 @@ def _table_in(value: Any, path: Path) -> list[Any] | None:
             raise UserError(f"{path}: a row of 'data' does not match 'columns'. Export the table again.")
         return [dict(zip(map(str, value["columns"]), row, strict=True)) for row in value["data"]]
     parts = list(value.values())
-    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts) and len(parts) > 1:
+    one_column = _is_list_of(str, parts[0]) and not dialogue_column(value)
+    alike = all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts)
+    if alike and (len(parts) > 1 or one_column):
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]  # by column
     if all(isinstance(part, dict) for part in parts):
         if all(key.isdecimal() for key in parts[0]) and parts[0]:  # by column, then by row, as pandas writes
             return [{name: column.get(row) for name, column in value.items()} for row in parts[0]]
-        return None if "translation" in value else parts  # by the rows' ids
+        return None if "translation" in value else [{"id": key} | row for key, row in value.items()]
     wrapped = [
         part
         for name, part in value.items()

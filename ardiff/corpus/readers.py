@@ -9,6 +9,7 @@ from ardiff.core.lines import iter_chunks
 from ardiff.core.unpacking import binary_kind, inner_suffix, open_bytes
 from ardiff.corpus.columns import OPTIONS, Choice, ColumnError
 from ardiff.corpus.delimited import read_delimited
+from ardiff.corpus.entries import Entries, Entry
 from ardiff.corpus.examples import Example
 from ardiff.corpus.json_records import BY_LINE, json_records
 from ardiff.corpus.notices import warn_once
@@ -68,7 +69,9 @@ def _read(paths: Sequence[Path], choice: Choice) -> Iterator[Example]:
         )
     for path, kind in zip(paths, formats, strict=True):
         try:
-            yield from _read_table(path, kind, choice)
+            for entry in read_table(path, kind, choice):
+                if isinstance(entry, Entry):
+                    yield from entry.examples
         except ColumnError as error:
             if len(paths) == 1:
                 raise
@@ -91,7 +94,7 @@ def _format(path: Path) -> str:
     return "XML" if _XML.match(opening) else "text"
 
 
-def _read_table(path: Path, kind: str, choice: Choice) -> Iterator[Example]:
+def read_table(path: Path, kind: str, choice: Choice) -> Entries:
     if _is_pipe(path):
         raise UserError(f"{path} is a pipe, and a table is read more than once. Save it to a file first.")
     if kind == "SGML":
@@ -104,7 +107,7 @@ def _read_table(path: Path, kind: str, choice: Choice) -> Iterator[Example]:
         return read_records(path, arrow_records(path, kind), choice)
     suffix = inner_suffix(path)
     if kind == "XML" or (kind == "text" and suffix == ".xml" and _opening(path).startswith("<")):
-        return read_records(path, xml_records(path), choice)
+        return read_records(path, xml_records(path, choice.sources_only), choice)
     if kind == "JSON" or (kind == "text" and _opens_json(_opening(path))):
         return read_records(path, json_records(path, suffix), choice)
     return read_delimited(path, suffix, choice)

@@ -1,19 +1,20 @@
 """From records, as JSON, Parquet and XML files hold them, to examples."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from ardiff.core.errors import UserError
-from ardiff.corpus.columns import OPTIONS, Choice, ColumnError, Columns, Fields
-from ardiff.corpus.dialogues import dialogue_column, is_dialogue, is_turn, replies
+from ardiff.corpus.columns import OPTIONS, Choice, ColumnError, Columns
+from ardiff.corpus.dialogues import dialogue_column, is_dialogue, is_turn, last_request, replies
+from ardiff.corpus.entries import Entries, Entry, Fields
 from ardiff.corpus.examples import Example
 from ardiff.corpus.grid import doubt_first_row, find_header, is_header, positions
 from ardiff.corpus.notices import warn_once
 
 Records = Iterator[tuple[str, Any]]  # each with its place in the file
-_Reading = Callable[[Any, str], Iterable[Example]]
+_Reading = Callable[[Any, str], Entry | None]
 
 _MOST_NULL_RECORDS = 1_000
 
@@ -22,7 +23,7 @@ class Number(str):
     """A JSON number, as it was written."""
 
 
-def read_records(path: Path, records: Records, choice: Choice) -> Iterator[Example]:
+def read_records(path: Path, records: Records, choice: Choice) -> Entries:
     """The first record settles the columns, so that a later order of keys changes nothing."""
     waiting: list[tuple[str, Any]] = []
     mistake: ColumnError | None = None
@@ -35,8 +36,7 @@ def read_records(path: Path, records: Records, choice: Choice) -> Iterator[Examp
             if isinstance(record, dict) and any(value in (None, "", {}, []) for value in record.values()):
                 continue  # a null object hides its fields, so a later record must show them
             break
-        for place, each in chain(waiting, records):
-            yield from read(each, place)
+        yield from filter(None, (read(each, place) for place, each in chain(waiting, records)))
         return
     if mistake:
         raise mistake
@@ -44,25 +44,52 @@ def read_records(path: Path, records: Records, choice: Choice) -> Iterator[Examp
 
 def _reading(path: Path, first: Any, where: str, choice: Choice) -> _Reading:
     if is_dialogue(first):
-        return lambda record, place: replies(record, place, path)
-    if isinstance(first, list) and len(first) > 1:
+        return _dialogue_reading(path, None, choice)
+    if choice.sources_only and isinstance(first, str):
+        return _text_reading()
+    if isinstance(first, list) and len(first) > (0 if choice.sources_only else 1):
         return _list_reading(first, where, choice)
     names = [name for name, _ in _fields(first, where)]
+    if not choice.is_given and (name := dialogue_column(first)) and not is_header(names):
+        return _dialogue_reading(path, name, choice)
     try:
-        columns = choice.adopt(choice.find(names), names, where)
+        # A null object hides its fields, so its own name is not yet known to be the source's.
+        columns = choice.adopt(choice.find(names, any(first.values()) and not is_turn(first)), where)
     except ColumnError:
-        if choice == Choice() and (name := dialogue_column(first)):
-            return lambda record, place: replies(_turns(record, name), place, path)
         if is_turn(first):
             raise ColumnError(
                 'each record is one turn of a dialogue. Write each dialogue as {"messages": [turns]}.'
             ) from None
         raise
-    return lambda record, place: _examples(columns, _fields(record, place), place)
+
+    def read(record: Any, place: str) -> Entry:
+        fields = _fields(record, place)
+        return Entry(
+            [*record.items()] if isinstance(record, dict) else fields, _examples(columns, fields, place)
+        )
+
+    return read
 
 
-def _turns(record: Any, name: str) -> Any:
-    return (record[name] or []) if isinstance(record, dict) and name in record else None
+def _text_reading() -> _Reading:
+    columns = Choice(sources_only=True).find(["source"])
+    return lambda text, place: Entry([("source", text)], _examples(columns, [("source", text)], place))
+
+
+def _dialogue_reading(path: Path, name: str | None, choice: Choice) -> _Reading:
+    """`name` is the field that holds the turns, or None if each record is nothing but its turns."""
+
+    def read(record: Any, place: str) -> Entry:
+        turns, fields, beside = record, [("messages", record)], []
+        if name is not None:
+            has_turns = isinstance(record, dict) and name in record
+            turns, fields = ((record[name] or []), [*record.items()]) if has_turns else (None, [])
+            beside = [*_fields({key: value for key, value in fields if key != name}, place)]
+        if choice.sources_only:
+            return Entry(fields, [last_request(turns, beside, place)])
+        return Entry(fields, list(replies(turns, beside, place, path)))
+
+    return read
 
 
 def _list_reading(first: list[Any], where: str, choice: Choice) -> _Reading:
@@ -72,7 +99,7 @@ def _list_reading(first: list[Any], where: str, choice: Choice) -> _Reading:
     names: list[str] | None = None
     skip = 0
     if found := find_header([cells], choice):
-        header, names, columns = first, cells, choice.adopt(found[1], cells, where)
+        header, names, columns = first, cells, choice.adopt(found[1], where)
     elif choice.last_position() is not None:
         header, names = first if is_header(cells) else None, positions(len(first))
         columns = choice.find(names)
@@ -82,13 +109,13 @@ def _list_reading(first: list[Any], where: str, choice: Choice) -> _Reading:
 
     told, count = False, 0
 
-    def read(record: Any, place: str) -> Iterable[Example]:
+    def examples(record: Any, place: str) -> list[Example]:
         nonlocal told, count
         count += 1
         if count == 2 and not header and isinstance(record, list):
             doubt_first_row(where, cells, [cell for cell in record if isinstance(cell, str)])
-        if header and record == header:
-            return []
+        if isinstance(record, list) and len(record) == 1 and choice.sources_only:
+            record = [*record, None]
         if not isinstance(record, list) or len(record) < 2 + skip:
             return _examples(columns, _fields(record, place), place)
         if names:
@@ -102,6 +129,15 @@ def _list_reading(first: list[Any], where: str, choice: Choice) -> _Reading:
                 f"with {OPTIONS}."
             )
         return _examples(columns, _fields(record[skip:], place), place)
+
+    def read(record: Any, place: str) -> Entry | None:
+        if header and record == header:
+            return None
+        found = examples(record, place)
+        if isinstance(record, dict):
+            return Entry([*record.items()], found)
+        labels = cells if header else []
+        return Entry([*zip([*labels, *positions(len(record))[len(labels) :]], record, strict=False)], found)
 
     return read
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ardiff.corpus.examples import Example
 
@@ -29,7 +30,7 @@ def merge_references(examples: Iterable[Example], merge: bool | None) -> tuple[l
             "To make them one example with several references, set merge_references: true under corpus."
         )
     merged = [
-        Example(row.source, list(references[row.source]) or [""]) if row.source else row
+        replace(row, references=list(references[row.source]) or [""]) if row.source else row
         for row in rows
         if not row.source or counts.pop(row.source, 0)  # only a source's first row still has a count
     ]

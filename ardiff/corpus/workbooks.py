@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ from typing import Any
 from ardiff.core.errors import UserError
 from ardiff.core.unpacking import binary_kind, most_to_unpack, unpacks_too_far
 from ardiff.corpus.columns import Choice
-from ardiff.corpus.examples import Example
+from ardiff.corpus.entries import Entries
 from ardiff.corpus.grid import HEADER_WITHIN, Row, find_header, read_grid
 from ardiff.corpus.notices import warn_once
 
 _MAX_ROWS = 2**20  # Excel's own
+_SPELT_CONTROL = re.compile("_x(00[01][0-9A-F])_")  # as Excel spells a carriage return and the like
 
 
 def is_workbook(path: Path) -> bool:
@@ -26,8 +28,8 @@ def is_workbook(path: Path) -> bool:
         return binary_kind(file) == "zip"
 
 
-def read_workbook(path: Path, choice: Choice) -> Iterator[Example]:
-    """The first sheet that has the columns."""
+def read_workbook(path: Path, choice: Choice) -> Entries:
+    """The one sheet that has the columns."""
     import openpyxl  # slow to import
 
     with path.open("rb") as file:
@@ -39,34 +41,68 @@ def read_workbook(path: Path, choice: Choice) -> Iterator[Example]:
         filled = [sheet for sheet in sheets if heads[sheet]]
         if not filled:
             return
-        chosen = next((sheet for sheet in filled if find_header(heads[sheet], choice)), filled[0])
+        chosen = _only_table(path, {sheet: heads[sheet] for sheet in filled}, choice)
         if others := ", ".join(repr(sheet.title) for sheet in filled if sheet is not chosen):
             warn_once(
                 f"{path}: reading the sheet {chosen.title!r}, and not {others}. "
                 "To read another, save it as a file of its own."
             )
         width = max(map(len, heads[chosen]))  # a workbook leaves out the blank cells that end a row
-        rows = (Row(where, cells + [""] * (width - len(cells))) for where, cells in _rows(path, chosen))
+        rows = (
+            row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in _rows(path, chosen)
+        )
         yield from read_grid(rows, choice, too_wide="Name the extra column, or clear its cells.")
+
+
+def _only_table(path: Path, heads: dict[Any, list[list[str]]], choice: Choice) -> Any:
+    """`heads` holds each sheet's first rows. Notes, bare headers and hidden sheets rival no table."""
+    headers = {sheet: found[0] for sheet, rows in heads.items() if (found := find_header(rows, choice))}
+    shapes = [_shape(heads[sheet][index]) for sheet, index in headers.items()]
+
+    def is_table(sheet: Any) -> bool:
+        rows = heads[sheet]
+        if sheet in headers:
+            return len(rows) > headers[sheet] + 1
+        if headers:  # it may go on from another sheet, without the header
+            return all(_shape(row) in shapes for row in rows)
+        return max(map(len, rows)) >= (choice.last_position() or 1)
+
+    tables = list(filter(is_table, heads))
+    tables = [sheet for sheet in tables if sheet.sheet_state == "visible"] or tables
+    if len(tables) > 1 and (headers or choice.last_position() or choice.sources_only):
+        names = " and ".join(repr(sheet.title) for sheet in tables)
+        raise UserError(
+            f"{path}: the sheets {names} each hold a table. To read one, hide the others. "
+            "To read them all, copy their rows into one sheet."
+        )
+    return [*tables, *headers, *heads][0]
+
+
+def _shape(cells: list[str]) -> list[int]:
+    return [position for position, cell in enumerate(cells) if cell.strip()]
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[Row]:
     """Those that are not blank."""
     sheet.reset_dimensions()  # some programs record a wrong size
     rows = enumerate(islice(sheet.values, _MAX_ROWS), 1)
+    last = 0
     while True:
         with _reporting_damage(path):
             number, values = next((row for row in rows if any(v is not None for v in row[1])), (0, ()))
         if not number:
             return
-        yield Row(f"{path}, sheet {sheet.title!r}, row {number}", list(map(_text, values)))
+        kept = [_text(value) if isinstance(value, str) else value for value in values]
+        yield Row(
+            f"{path}, sheet {sheet.title!r}, row {number}", list(map(_text, values)), kept, number - last - 1
+        )
+        last = number
 
 
 def _text(value: Any) -> str:
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
-    # Excel spells a carriage return in a cell so.
-    return "" if value is None else str(value).replace("_x000D_", "\r")
+    return "" if value is None else _SPELT_CONTROL.sub(lambda code: chr(int(code[1], 16)), str(value))
 
 
 @contextmanager

@@ -49,6 +49,20 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(show):
     assert "reading the sheet 'Pairs', and not 'Notes'" in show.said
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_two_sheets_with_rows_are_refused_until_one_is_hidden(show, header):
+    def workbook(state):
+        with pd.ExcelWriter(file := io.BytesIO(), engine="openpyxl") as book:
+            pd.DataFrame(COLUMNS).to_excel(book, sheet_name="May", index=False)
+            pd.DataFrame(COLUMNS)[:1].to_excel(book, sheet_name="June", index=False, header=header)
+            book.sheets["June"].sheet_state = state
+        return {"a.xlsx": file.getvalue()}
+
+    with pytest.raises(UserError, match="'May' and 'June' each hold a table"):
+        show(workbook("visible"))
+    assert show(workbook("hidden")) == PAIRS
+
+
 def test_a_zip_file_has_the_format_of_what_it_holds(show):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as bundle:
         bundle.writestr("pairs.parquet", pd.DataFrame(COLUMNS).to_parquet())
@@ -75,6 +89,32 @@ def test_xml_gives_its_pairs_without_markup(show, name):
     assert show({name: XML[name]}) == show({"unnamed": XML[name].encode("utf-16")}) == PAIRS
     with pytest.raises(UserError, match=f"{name} is broken XML"):
         show({name: XML[name][:-9]})
+
+
+PLACEHOLDERS = {
+    "a.tmx": """<tmx><header srclang="de"/><tu><tuv lang="de"><seg><ph>%s</ph> um <ph x="2"/></seg></tuv>
+        <tuv lang="en"><seg>at <ph x="2"/>: <ph>%s</ph></seg></tuv></tu></tmx>""",
+    "1.xlf": """<xliff><file><trans-unit><source><x id="1" equiv-text="%s"/> um <x id="2"/></source>
+        <target state="needs-review-translation">at <x id="2"/>: <x id="1"/></target></trans-unit>
+        <trans-unit><source>Ja</source><target state="new">Ja</target></trans-unit>
+        <trans-unit><source>Ja</source><target state="needs-l10n">Ja</target></trans-unit>
+        <group translate="no"><trans-unit><source>Ja</source><target>Ja</target></trans-unit></group>
+        </file></xliff>""",
+    "2.xlf": """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0"><file><unit>
+        <originalData><data id="d">%s</data></originalData>
+        <segment><source><ph id="1" dataRef="d"/> <pc id="3">um</pc> <ph id="2"/></source>
+        <target>at <ph id="2"/>: <ph id="1" dataRef="d"/></target></segment>
+        <segment state="initial"><source>Ja</source><target>Ja</target></segment>
+        <segment><source>Ja</source></segment></unit>
+        <unit translate="no"><segment><source>Ja</source><target>Ja</target></segment></unit>
+        </file></xliff>""",
+}
+
+
+@pytest.mark.parametrize("name", PLACEHOLDERS)
+def test_placeholders_stay_and_untranslated_units_are_left_out_and_counted(show, name):
+    assert show({name: PLACEHOLDERS[name]}) == [("%s um {2}", ["at {2}: %s"])]
+    assert name == "a.tmx" or "3 of 4 units" in show.said
 
 
 def document(name, system, *texts):

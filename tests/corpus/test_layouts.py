@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ardiff.core.errors import UserError
+from ardiff.corpus.inspection import read_inspected
 
 PAIRS = [("Es regnet heute.", ["It rains today."]), ("Wir gehen heim.", ["We go home."])]
 BY_POSITION = ("--source-column", "1", "--target-column", "2")
@@ -43,10 +44,74 @@ def test_a_part_of_the_source_may_be_absent_from_any_record(show):
     assert show(jsonl(*records)) == show(jsonl(*records[::-1]))[::-1] == [("a", ["t"]), ("a\nb", ["t"])]
 
 
-def test_a_context_that_is_left_out_is_named_with_a_remedy_that_works(show):
-    files = jsonl({"context": "c", "question": "q", "answer": "t"})
-    assert show(files) == [("q", ["t"])] and "--source-column context,question" in show.said
-    assert show(files, "--source-column", "context,question") == [("c\nq", ["t"])] and not show.said
+def in_every_format(*records):
+    frame = pd.DataFrame(records)
+    frame.to_excel(book := io.BytesIO(), engine="openpyxl")
+    tables = {"a.csv": frame.to_csv(), "a.parquet": frame.to_parquet(), "a.xlsx": book.getvalue()}
+    return [jsonl(*records), *({name: content} for name, content in tables.items())]
+
+
+def read(folder, files, *columns):
+    ((name, content),) = files.items()
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return [(e.source, e.references, e.keeps_end) for e in read_inspected([folder / name], *columns)]
+
+
+@pytest.mark.parametrize(
+    ("record", "source", "keeps_end"),
+    [
+        ({"question": "q", "Context": "c", "answer": "t"}, "c\nq", True),
+        ({"query": "q", "passage_1": "c", "passage_2": "d", "answer": "t"}, "c\nd\nq", True),
+        ({"text": "c", "question": "q", "answer": "t"}, "c\nq", True),
+        ({"prompt": "q", "System prompt": "s", "response": "t"}, "s\nq", True),
+        ({"source": "a", "context": "c", "target": "t"}, "c\na", True),
+        ({"instruction": "i", "input": "long", "output": "t", "system": "s"}, "s\ni\nlong", False),
+        ({"instruction": "i", "input": "a", "output": "t", "prompt": "Do i to a: t"}, "i\na", False),
+        ({"article": "long", "summary": "t", "system": "s"}, "s\nlong", False),
+    ],
+    ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
+)
+def test_a_context_is_part_of_the_source_and_gives_way_to_the_request(
+    tmp_path, capsys, record, source, keeps_end
+):
+    for files in in_every_format(record):
+        assert read(tmp_path, files, None, None) == [(source, ["t"], keeps_end)]
+    assert not capsys.readouterr().err
+
+
+def test_a_context_may_come_late_or_as_a_list_and_named_columns_take_in_nothing(show):
+    files = jsonl(
+        {"question": "q", "answer": "t"}, {"contexts": ["c.", "d."], "question": "q", "answer": "t"}
+    )
+    assert show(files) == [("q", ["t"]), ("c. d.\nq", ["t"])]
+    assert show(files, "--source-column", "question") == [("q", ["t"])] * 2 and not show.said
+
+
+STORY, GIST = ["The bus was late.", "It had snowed.", "We walked."], ["A bus is late.", "People walk."]
+
+
+@pytest.mark.parametrize(
+    ("record", "references"),
+    [
+        ({"article": " ".join(STORY), "abstract": GIST}, [" ".join(GIST)]),
+        ({"document": " ".join(STORY), "highlights": GIST}, [" ".join(GIST)]),
+        ({"source": STORY, "target": GIST}, [" ".join(GIST)]),
+        ({"document": STORY, "summaries": GIST}, GIST),
+        ({"source": " ".join(STORY), "target": ["Late. Snow. A walk.", "We walked."]}, None),
+    ],
+    ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
+)
+def test_a_name_or_the_other_side_tells_sentences_from_references(show, record, references):
+    for files in in_every_format(record):
+        assert show(files) == [(" ".join(STORY), references or record["target"])]
+
+
+@pytest.mark.parametrize(("name", "source"), [("source", " ".join(STORY)), ("prompt", "Tell me.")])
+def test_a_list_that_may_be_either_is_refused_with_remedies_that_work(show, name, source):
+    with pytest.raises(UserError, match=r"line 1: the list in 'target'.*'references'.*'summary'"):
+        show(jsonl({name: source, "target": GIST}))
+    assert show(jsonl({name: source, "references": GIST})) == [(source, GIST)]
+    assert show(jsonl({name: source, "summary": GIST})) == [(source, [" ".join(GIST)])]
 
 
 @pytest.mark.parametrize(
@@ -125,15 +190,32 @@ def test_a_side_that_is_all_blank_is_pointed_out(show):
 
 @given(st.lists(st.tuples(*[st.text('a ,"\n\t').map(lambda text: f"<{text}>")] * 2), min_size=1))
 def test_whatever_the_csv_module_writes_as_tsv_is_read_back(show, rows):
-    csv.writer(text := io.StringIO(), delimiter="\t").writerows([("src", "tgt"), *rows])
-    assert show({"a.tsv": text.getvalue()}) == [(a, [b]) for a, b in rows]
+    csv.writer(text := io.StringIO(), delimiter="\t").writerows(rows)
+    doubtful = any("\t" in cell and "\n" in cell for row in rows for cell in row)
+    header = '"src"\t"tgt"\n' if doubtful else "src\ttgt\n"
+    assert show({"a.tsv": header + text.getvalue()}) == [(a, [b]) for a, b in rows]
 
 
-def test_quotes_that_may_span_lines_are_decided_by_the_rest_of_the_file(show):
-    text = 'src\ttgt\na\t"b\nc\td"\n'
-    assert show({"a.tsv": text}) == [("a", ["b\nc\td"])] and "line 2: taking the quotes" in show.said
+@pytest.mark.parametrize(("name", "delimiter"), [("a.tsv", "\t"), ("a.csv", ","), ("a.csv", ";")])
+@pytest.mark.parametrize("last", ['Rohr 2"', "Rohr", '"Rohr" sagt er'])
+def test_a_stray_quote_swallows_no_rows_and_a_quoted_line_break_stays(show, name, delimiter, last):
+    rows = [('"Halt', "Stop"), ("ja", "yes"), ("nein", "no"), (last, "pipe"), ("gut", "good")]
+    text = "".join(f"{a}{delimiter}{b}\n" for a, b in [("src", "tgt"), *rows])
+    expected = [(a, [b]) for a, b in rows]
+    assert show({name: text}) == expected and not show.said
+    assert show({name: f'{text}"eins\nzwei"{delimiter}two\n'}) == [*expected, ("eins\nzwei", ["two"])]
+
+
+def test_quotes_around_two_whole_rows_are_refused_unless_the_rest_of_the_file_decides(show):
+    rows = 'a\t"b\nc\td"\n'
+    with pytest.raises(UserError, match="line 2: a quote opens here"):
+        show({"a.tsv": f"src\ttgt\n{rows}"})
+    assert show({"a.tsv": f'"src"\t"tgt"\n{rows}'}) == [("a", ["b\nc\td"])]
     plain = [("a", ['"b']), ("c", ['d"']), ("e", ['a 5" nail'])]
-    assert show({"a.tsv": text + 'e\ta 5" nail\n'}) == plain and not show.said
+    assert show({"a.tsv": 'src\ttgt\na\t"""b"\nc\td"\n'}) == plain[:2]
+    assert show({"a.tsv": f'src\ttgt\n{rows}e\ta 5" nail\n'}) == plain and not show.said
+    letter = "Hi Al,\nthanks, and\nbye"
+    assert show({"a.csv": f'src,tgt\n"{letter}",b\n'}) == [(letter, ["b"])]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +224,7 @@ def test_quotes_that_may_span_lines_are_decided_by_the_rest_of_the_file(show):
 def test_a_list_printed_into_a_cell_is_several_references(show, printer):
     references = ['It\'s "so" – ' + "long " * 20 + "here", "b\\c 😀"]
     text = pd.DataFrame({"source": ["a"], "target": [str(printer(references))]}).to_csv()
-    assert show({"a.csv": text}) == [("a", references)] and "several references" in show.said
+    assert show({"a.csv": text}) == [("a", references)] and "as a list" in show.said
 
 
 def test_brackets_in_text_stay(show):
@@ -174,7 +256,15 @@ SHARED = [{"from": role, "value": text} for role, text in zip(["human", "gpt"] *
 def test_an_assistants_turn_is_the_reference_for_all_before_it(show, record):
     expected = [("Open?", ["Yes."]), ("Open?\nYes.\nStamps?", ["No."])]
     assert show(jsonl(record)) == show({"a.json": json.dumps(record)}) == expected
-    assert show(jsonl(record, record)) == expected * 2 and "holds dialogues" in show.said
+    assert show(jsonl(record, record)) == expected * 2 and not show.said
+
+
+def test_a_system_field_opens_a_dialogue_once_and_the_last_turn_is_kept(tmp_path):
+    records = [{"system": "s", "messages": CHAT[:2], "prompt": "Open?"}]
+    for files in (*in_every_format(*records)[::2], {"a.json": json.dumps(records[0])}):
+        assert read(tmp_path, files, None, None) == [("s\nOpen?", ["Yes."], True)]
+    twice = {"system": "s", "messages": [{"role": "system", "content": "s"}, *CHAT[:2]]}
+    assert read(tmp_path, jsonl(twice), None, None) == [("s\nOpen?", ["Yes."], True)]
 
 
 def test_between_people_every_turn_but_the_first_is_a_reference(show):

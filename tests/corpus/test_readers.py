@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -119,7 +120,10 @@ def test_a_stray_return_in_an_unquoted_csv_cell_stays(show):
 
 @given(st.lists(st.tuples(*[st.text('ab ,;"\n\té').map(lambda text: f"<{text}>")] * 2), min_size=1))
 def test_whatever_the_csv_module_writes_is_read_back(show, rows):
-    assert show({"a.csv": as_csv([("src", "tgt"), *rows])}) == [(a, [b]) for a, b in rows]
+    # Lines that each look like a whole row are surely one cell only under a quoted header.
+    doubtful = any(re.search(r",\S.*\n|\n.*,\S", cell) for row in rows for cell in row)
+    header = '"src","tgt"\n' if doubtful else "src,tgt\n"
+    assert show({"a.csv": header + as_csv(rows)}) == [(a, [b]) for a, b in rows]
 
 
 @pytest.mark.parametrize(
@@ -133,13 +137,15 @@ def test_whatever_the_csv_module_writes_is_read_back(show, rows):
         ("a.xml", "", "holds no examples"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.jsonl", '{"src": "a", "tgt": "b"}\n{"src": "a"}', "line 2: 'tgt' is missing"),
-        ("a.jsonl", '{"src": ["a"], "tgt": "b"}', "line 1: 'src' holds a list"),
+        ("a.jsonl", '{"src": [{"a": 1}], "tgt": "b"}', "line 1: 'src' holds a dict"),
         ("a.jsonl", r'{"src": "\ud800", "tgt": "b"}', "line 1: 'src' is not valid Unicode"),
         ("a.jsonl", '"text"', "line 1: not a record"),
         ("a.jsonl", '{"src": "a", "source": "b", "tgt": "c"}', "more than one column"),
         ("a.csv", "Title\nsource,answer\na,b\n", "line 2: no target column among 'source', 'answer'"),
         ("a.csv", "target\na\nb; c\nd\n", "line 1: no source column among 'target'"),
-        ("a.csv", 'src,tgt\n"a\nb",c\n"d,e\nf,g\n', "line 4: broken quoting"),
+        ("a.csv", 'src,tgt\n"a\nb",c\n"d,e\nf\n', "line 4: broken quoting"),
+        ("a.csv", 'src,tgt\na,b\nc,"cut sh', "line 3: broken quoting"),
+        ("a.csv", 'src,tgt\na,"a "b" c"\nd,e\n', "line 2: broken quoting"),
         ("a.csv", "src,tgt\na, b,c\n", "line 2: 3 cells, but the table has 2"),
         ("a.tsv", "Hallo\tHello\nJa\tYes\n", "no header, name them by position"),
         ("a.txt", "Hallo\nWelt\n", "give two files"),
