@@ -113,8 +113,8 @@ stages:
 
   score:
     cmd: python -m stages.score
-    deps: [out/plan/score.json, out/plan/code/score.json, out/plan/train, out/data, out/tokens, out/training, out/pools, out/outputs]
-    outs: [out/scores/results.json, out/scores/statistics.npz, out/scores/metrics.json]
+    deps: [out/plan/score.json, out/plan/code/score.json, out/plan/train, out/plan/generate, out/data, out/tokens, out/training, out/pools, out/outputs]
+    outs: [out/scores/results.json, out/scores/statistics.npz, out/scores/metrics.json, out/scores/runs.json]
     metrics: [out/scores/main.json]
     plots:
       - out/scores/loss.json: {x: step, y: loss, title: Training loss, template: stages/by-model.json}

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from ardiff.core.errors import UserError, warn
 
 
-def _hand_over_to_the_folders_copy(needs: str) -> None:
+def hand_over_to_the_folders_copy(needs: str) -> None:
     """The stages run the folder's own copy of ardiff, so only that copy can say what they would do."""
     own, running = Path("ardiff"), Path(__file__).parents[1]
     if not (own / "__main__.py").is_file() or not Path("params.yaml").is_file() or own.samefile(running):
@@ -32,7 +32,7 @@ def check(
     ] = False,
 ) -> None:
     """Check this folder's params.yaml, estimate its time on this machine, and say what would run, and why."""
-    _hand_over_to_the_folders_copy("check --repair" if repair else "check")
+    hand_over_to_the_folders_copy("check --repair" if repair else "check")
     from ardiff.experiment import repair as repairing
     from ardiff.experiment.params import Params
     from ardiff.experiment.workspace import PARAMS
@@ -54,7 +54,7 @@ def check(
 
 def preview() -> None:
     """Score the models that are finished so far, and write their report beside the final one."""
-    _hand_over_to_the_folders_copy("preview")
+    hand_over_to_the_folders_copy("preview")
     from ardiff.experiment.stages.preview import preview
 
     preview()
@@ -72,7 +72,7 @@ def pack(
     ] = None,
 ) -> None:
     """Pack a model's training and decoding into a file that `python FILE` runs, without DVC or a network."""
-    _hand_over_to_the_folders_copy("pack")
+    hand_over_to_the_folders_copy("pack")
     from ardiff.experiment import packing
 
     packing.pack(model, file, python or packing.THIS_PYTHON, machine, carry or [])
@@ -85,7 +85,7 @@ def unpack(
     ],
 ) -> None:
     """Take a packed job's result in. DVC then counts it as done, and MLflow has its curves."""
-    _hand_over_to_the_folders_copy("unpack")
+    hand_over_to_the_folders_copy("unpack")
     from ardiff.experiment import packing
     from ardiff.tracking.tracker import explained_failures
 

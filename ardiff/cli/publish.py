@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from ardiff.cli.folder import hand_over_to_the_folders_copy
 from ardiff.core.errors import UserError, warn
 
 Reports = Annotated[
@@ -12,13 +13,25 @@ Reports = Annotated[
 ]
 
 
-def publish(directory: Annotated[Path, Argument(metavar="DIR", help="The folder to make.")]) -> None:
-    """Copy this experiment's report to DIR, with its params.yaml, dvc.lock and MLflow runs."""
+def publish(
+    directory: Annotated[Path, Argument(metavar="DIR", help="The folder to make.")],
+    with_texts: Annotated[
+        bool, Option("--with-texts", help="Also publish samples of your own data, and the outputs for it.")
+    ] = False,
+) -> None:
+    """Write this experiment's report to DIR, with its params.yaml, dvc.lock and MLflow runs."""
+    # So that the user's edits of the report count. An older copy would publish their texts.
+    if Path("ardiff/experiment/privacy.py").is_file():
+        hand_over_to_the_folders_copy("publish")
     from ardiff.experiment import publishing
+    from ardiff.tracking.export import cited_runs
     from ardiff.tracking.tracker import explained_failures
 
     with explained_failures():
-        print(f"wrote {directory}, with {publishing.publish(directory):,} runs")
+        results = publishing.publish(directory, with_texts)
+    print(f"wrote {directory}, with {len(cited_runs(results)):,} runs")
+    if any(row.withheld for row in results.results):
+        print("It holds none of your own texts, and no outputs for them. --with-texts would add them.")
 
 
 def join(
@@ -38,19 +51,18 @@ def join(
 def load_runs(directories: Reports) -> None:
     """Add published runs to the store that `mlflow ui` opens here. Loading twice adds nothing."""
     from ardiff.experiment import run_export
+    from ardiff.tracking.export import FILE
     from ardiff.tracking.tracker import Tracker, explained_failures
 
     for directory in directories:
-        if not (directory / run_export.FILE).is_file():
-            raise UserError(
-                f"{directory} has no {run_export.FILE}. Name a folder that `ardiff publish` made."
-            )
-    for export in [run_export.RunExport.read(directory / run_export.FILE) for directory in directories]:
+        if not (directory / FILE).is_file():
+            raise UserError(f"{directory} has no {FILE}. Name a folder that `ardiff publish` made.")
+    for export in [run_export.RunExport.read(directory / FILE) for directory in directories]:
         experiment = f"{export.preset}-published"
         with explained_failures():
             added = run_export.load_runs(Tracker(Path(), experiment, made_here=False), export)
         print(f"{experiment}: added {added:,} of {len(export.runs):,} runs")
-    print("To compare them: mlflow ui")
+    print("To compare them: MLFLOW_DISABLE_TELEMETRY=true mlflow ui")
 
 
 def rescore(directories: Reports) -> None:

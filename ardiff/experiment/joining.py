@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import write_bytes, write_json, write_text
-from ardiff.experiment import run_export
 from ardiff.experiment.params import Params
 from ardiff.experiment.pieces import add_piece, keep_models, models_needed
 from ardiff.experiment.presets import read_with_comments, to_plain, to_text
@@ -19,6 +18,7 @@ from ardiff.experiment.workspace import PARAMS
 from ardiff.metrics.results import Results
 from ardiff.reporting.outputs import output_paths, read_packed
 from ardiff.reporting.report import read_statistics, write_report
+from ardiff.tracking import export
 
 _CIRCUMSTANCES = {"run_id", "training_seconds", "hardware"}
 
@@ -129,7 +129,7 @@ def join(destination: Path, reports: Sequence[Path]) -> Results:
         runs: dict[str, ExportedRun] = {}
         for report, piece in zip(reports, pieces, strict=True):
             statistics |= read_statistics(report / SCORES_COPY, piece.run)
-            runs |= {run.id: run for run in RunExport.read(report / run_export.FILE).runs}
+            runs |= {run.id: run for run in RunExport.read(report / export.FILE).runs}
             _unpack_outputs(report, piece.run, Path(outputs))
             if piece is not whole:
                 whole.add(piece)
@@ -140,6 +140,6 @@ def join(destination: Path, reports: Sequence[Path]) -> Results:
         write_json(scores / "results.json", whole.run.model_dump())
         write_arrays(scores / "statistics.npz", {key: statistics[key] for key in whole.run.statistics()})
         write_report(scores, folder, Path(outputs))
-        cited = [runs[id] for id in run_export.cited_runs(whole.run)]
+        cited = [runs[id] for id in export.cited_runs(whole.run)]
         make_readable(folder, RunExport(preset=whole.run.preset, runs=cited))
     return whole.run

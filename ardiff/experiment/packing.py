@@ -203,6 +203,6 @@ def unpack(files: list[Path]) -> str:
             warn(f"the experiments of {name} have changed since it was packed, so it will be decoded again.")
     dvc("commit", "--force", *(stage_name(f"{stage}/{name}", params.students) for stage in stages))
     tracker, summary = Tracker(home(), params.preset), TrainingSummary.read(TRAINING / name)
-    training_run(tracker, name, job, summary, hash_splits(job.dataset), MODELS / name)
+    training_run(tracker, name, job, summary, hash_splits(job.dataset))
     done = "trained and decoded" if stages[1:] else "trained"
     return f"{name} is {done}, and its curves are in MLflow. `dvc repro` does the rest."

@@ -45,8 +45,9 @@ def published_outputs(report: Path) -> pd.DataFrame:
     scores = scores[scores.outputs.notna() & scores.value.notna() & (scores.protocol != DIVERSITY)]
     if scores.empty:
         raise UserError(
-            f"{report} has no outputs to score: it has no main experiment, or was published before reports "
-            f"held them. To check its figures, run the experiment of {report / 'params.yaml'} again."
+            f"{report} has no outputs to score: it is of its author's own data and was published without "
+            "--with-texts, or has no main experiment, or was published before reports held them. "
+            f"To check its figures, run the experiment of {report / 'params.yaml'} again."
         )
     return scores
 
@@ -57,8 +58,12 @@ def rescore(report: Path) -> Iterator[Comparison]:
         if key not in params.datasets:
             raise UserError(f"{report / 'params.yaml'} lacks the data set '{key}'. Restore that file.")
         dataset = params.datasets[key]
+        # A reader need not have the further test sets whose outputs were withheld.
+        tests = {
+            name: at for name, at in dataset.corpus.tests.items() if f"test-{name}" in {*of_dataset.split}
+        }
         with tempfile.TemporaryDirectory() as scratch:
-            prepare(dataset.corpus, Path(scratch))
+            prepare(dataset.corpus.model_copy(update={"tests": tests}), Path(scratch))
             splits = {split: list(read_split(Path(scratch), split)) for split in of_dataset.split.unique()}
         for (path, split, n), rows in of_dataset.groupby(["outputs", "split", "n"], sort=False):
             found = _score(report, path, splits[split], int(n), dataset.scoring)

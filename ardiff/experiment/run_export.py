@@ -9,15 +9,9 @@ from tqdm import tqdm
 from ardiff.core.files import hash_values, read_versioned
 from ardiff.core.settings import Settings
 from ardiff.experiment.params import Name
-from ardiff.metrics.results import Results
+from ardiff.tracking.export import FORMAT
 from ardiff.tracking.step_curves import log_step_curves
 from ardiff.tracking.tracker import Tracker
-
-FORMAT = 1
-FILE = "runs.json"
-# These describe the machine, or hold only in the store that they were written to.
-_LOCAL_TAGS = ("process", "fingerprint", "model_uri", "mlflow.")
-_KEPT_TAGS = "mlflow.source."
 
 
 class ExportedRun(Settings):
@@ -36,35 +30,6 @@ class RunExport(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls.parse(read_versioned(path, FORMAT), path)
-
-
-def cited_runs(results: Results) -> list[str]:
-    cited = [*(model.run_id for model in results.models.values()), *(row.run_id for row in results.results)]
-    cited += [row.run_id for row in results.baselines if row.run_id]
-    return list(dict.fromkeys(cited))
-
-
-def export_runs(tracker: Tracker, results: Results) -> RunExport:
-    return RunExport(preset=results.preset, runs=[_exported(tracker, id) for id in cited_runs(results)])
-
-
-def _exported(tracker: Tracker, run_id: str) -> ExportedRun:
-    run = tracker.client.get_run(run_id)
-    metrics: dict[int, dict[str, float]] = {}
-    for name in sorted(run.data.metrics):
-        for point in tracker.client.get_metric_history(run_id, name):
-            metrics.setdefault(point.step, {})[name] = point.value
-    return ExportedRun(
-        id=run_id,
-        name=run.info.run_name,
-        parameters=dict(sorted(run.data.params.items())),
-        tags={
-            key: text
-            for key, text in sorted(run.data.tags.items())
-            if key.startswith(_KEPT_TAGS) or not key.startswith(_LOCAL_TAGS)
-        },
-        metrics={str(step): metrics[step] for step in sorted(metrics)},
-    )
 
 
 def load_runs(tracker: Tracker, export: RunExport) -> int:

@@ -74,6 +74,7 @@ class Result(Settings):
     loop_rate: float | None = None  # per cent of word triples that recur in an output, less the references'
     source_gain: float | None = None  # words shared with its own reference, over those shared with another's
     samples: list[Sample]
+    withheld: bool = False  # it was published without its samples and outputs, which are of the user's data
     run_id: str
 
 

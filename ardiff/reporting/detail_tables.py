@@ -121,7 +121,10 @@ def run_table(study: Study) -> Table:
         ]
         for result in study.results
     ]
-    caption = f"{study.title}, with 95% intervals. The name of a main row links to its outputs. {_RUN_LINKS}"
+    outputs = "The name of a main row links to its outputs."
+    if any(result.withheld for result in study.results):
+        outputs = "The texts are the author's own, so neither they nor the outputs are published."
+    caption = f"{study.title}, with 95% intervals. {outputs} {_RUN_LINKS}"
     header = ["Name", "Feeds", study.quality_label, "n", "Run id"]
     return Table(f"{study.name}-runs", "Every scored run", caption, header, rows, folded=True)
 

@@ -12,8 +12,9 @@ from ardiff.reporting.names import file_names
 
 def output_paths(run: Results) -> dict[str, str]:
     """Where each main row's outputs lie within the report, by the row's name."""
-    names = file_names((result.name for result in run.results if "main" in result.kinds), longest=120)
-    return {name: f"outputs/{stem}.txt.gz" for name, stem in names.items()}
+    main = [result for result in run.results if "main" in result.kinds]
+    stems = file_names((result.name for result in main), longest=120)
+    return {result.name: f"outputs/{stems[result.name]}.txt.gz" for result in main if not result.withheld}
 
 
 def read_packed(path: Path) -> str:

@@ -1,35 +1,39 @@
 """One MLflow run for each scored configuration, and a training run for each model that lacks one."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ardiff.core.files import hash_values
-from ardiff.metrics.results import Baseline, Dataset, Result, TrainedModel
-from ardiff.tracking.models import log_model
-from ardiff.tracking.tracker import Tracker, TrainingRun
+from ardiff.metrics.results import Baseline, Dataset, Result, Score, TrainedModel
+from ardiff.tracking.tracker import Tracker
+from ardiff.tracking.training import TrainingRun
+from ardiff.tracking.upgraded import take_over
 from ardiff.training.history import TrainingSummary
 from ardiff.training.job import TrainJob
 
 
-def training_run(
-    tracker: Tracker, name: str, job: TrainJob, summary: TrainingSummary, data_hash: str, folder: Path
-) -> str:
-    """With the model in `folder`. Filled in now if the server was lost, or training ran elsewhere."""
+def training_run(tracker: Tracker, name: str, job: TrainJob, summary: TrainingSummary, data_hash: str) -> str:
+    """Filled in now if the server was lost, or training ran elsewhere."""
     if not (run_id := tracker.finished(summary.fingerprint)):
         run = TrainingRun(tracker, name, summary.fingerprint, job.parameters(), data_hash, anew=False)
         run.finish(summary.history, summary.parameters)
         run_id = run.run_id
-    log_model(tracker, run_id, folder)
     return run_id
+
+
+def _measured(scores: list[Score]) -> list[dict[str, Any]]:
+    """Without the keys of their statistics, which change with any edit of the code."""
+    return [score.model_dump(include={"protocol", "metric", "signature", "value"}) for score in scores]
 
 
 def log_baseline(tracker: Tracker, baseline: Baseline, scores: dict[str, float], dataset: Dataset) -> str:
     parameters = {**baseline.model_dump(include={"dataset", "split", "n"}), "model": baseline.label}
-    fingerprint = hash_values(parameters, [row.model_dump() for row in baseline.scores])
+    fingerprint = hash_values(parameters, dataset.data_hash, _measured(baseline.scores))
     if run_id := tracker.finished(fingerprint):
         return run_id
     tags = {"stage": "baseline", "kind": baseline.kind, "data_hash": dataset.data_hash}
+    same_data = f"tags.data_hash = '{dataset.data_hash}' and params.dataset = '{baseline.dataset}'"
+    take_over(tracker, baseline.name, fingerprint, parameters, same_data, scores)
     with tracker.ending(tracker.start(baseline.name, fingerprint, parameters, tags)) as run_id:
         tracker.log_once(run_id, 0, scores)
     return run_id
@@ -54,7 +58,7 @@ def log_result(
         "mbr_utility": dataset.mbr_utility,
         "synthetic": dataset.synthetic,
     }
-    fingerprint = hash_values(parameters, model.run_id, [row.model_dump() for row in result.scores])
+    fingerprint = hash_values(parameters, model.run_id, _measured(result.scores))
     if run_id := tracker.finished(fingerprint):
         return run_id
     tags = {
@@ -66,6 +70,9 @@ def log_result(
     }
     costs = result.model_dump(
         include={"seconds", "nfe", "length_ratio", "empty_rate", "repeat_rate"}, exclude_none=True
+    )
+    take_over(
+        tracker, result.name, fingerprint, parameters, f"tags.training_run_id = '{model.run_id}'", scores
     )
     with tracker.ending(tracker.start(result.name, fingerprint, parameters, tags)) as run_id:
         tracker.log_once(run_id, 0, scores | costs)

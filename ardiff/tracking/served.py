@@ -6,7 +6,6 @@ from typing import Any
 import ardiff
 
 SOURCE = "source"
-DEFAULTS = {"steps": 0, "k": 1, "seed": 0}  # 0 steps are the model's own default
 
 
 class Served:
@@ -15,10 +14,12 @@ class Served:
         self._generator = ardiff.load(folder, trust_code=True)
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[str]:
-        settings = {key: value for key, value in (params or {}).items() if (key, value) != ("steps", 0)}
+        """MLflow passes None for each setting that was not given. Like 0 steps, it means "as scored"."""
+        given = (params or {}).items()
+        settings = {key: value for key, value in given if value is not None and (key, value) != ("steps", 0)}
         # MLflow turns {"source": [a, b]} into one row that holds the list.
-        cells = ([cell] if isinstance(cell, str) else cell for cell in model_input[SOURCE])
-        return self._generator.generate([source for cell in cells for source in cell], **settings)
+        sources = model_input[SOURCE].explode()
+        return self._generator.generate(sources.where(sources.notna(), "").tolist(), **settings)
 
 
 def _load_pyfunc(folder: str) -> Served:

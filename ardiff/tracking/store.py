@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,6 +14,13 @@ from ardiff.core.errors import UserError
 DATABASE, ARTIFACTS = "mlflow.db", "mlruns"
 HOME_TAG = "ardiff_home"
 _QUIET_SECONDS = 5
+# The tables and columns that hold the places of files.
+_LOGGED = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+]
+_REGISTERED = [("model_versions", "source"), ("model_versions", "storage_location")]
 
 
 def ready_store(home: Path, create: Callable[[str], object]) -> str:
@@ -63,14 +70,43 @@ def _create(path: Path, create: Callable[[str], object]) -> None:
         scratch.replace(path)
 
 
-def _follow_move(path: Path, home: str) -> None:
-    """MLflow stores absolute artifact paths, and has no call that changes them."""
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """For the places of files. MLflow stores them as absolute paths, and has no call that changes them."""
     with closing(sqlite3.connect(path, timeout=60)) as database, database:
-        stale = "SELECT experiment_id, value FROM experiment_tags WHERE key = ? AND value != ?"
-        for experiment, old in database.execute(stale, (HOME_TAG, home)).fetchall():
-            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
-                rebase = f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE experiment_id = ?"
-                database.execute(rebase, (home, len(old) + 1, experiment))
+        yield database
+
+
+def _rebase(database: sqlite3.Connection, columns: Iterable[tuple[str, str]], old: str, new: str) -> None:
+    for table, column in columns:
+        within = f"instr({column} || '/', ?2 || '/') = 1"
+        database.execute(
+            f"UPDATE {table} SET {column} = ?1 || substr({column}, length(?2) + 1) WHERE {within}", (new, old)
+        )
+
+
+def move_logged_model(path: Path, model_id: str, location: str) -> None:
+    with _opened(path) as database:
+        change = "UPDATE logged_models SET artifact_location = ? WHERE model_id = ?"
+        database.execute(change, (location, model_id))
+
+
+def is_registered(path: Path, location: str) -> bool:
+    with _opened(path) as database:
+        versions = database.execute("SELECT 1 FROM model_versions WHERE storage_location = ?", (location,))
+        return bool(versions.fetchone())
+
+
+def move_registered(path: Path, old: str, new: str) -> None:
+    with _opened(path) as database:
+        _rebase(database, _REGISTERED, old, new)
+
+
+def _follow_move(path: Path, home: str) -> None:
+    with _opened(path) as database:
+        stale = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
+        for (old,) in database.execute(stale, (HOME_TAG, home)).fetchall():
+            _rebase(database, _LOGGED + _REGISTERED, f"{old}/{ARTIFACTS}", f"{home}/{ARTIFACTS}")
         database.execute(
             "UPDATE experiment_tags SET value = ?1 WHERE key = ?2 AND value != ?1", (home, HOME_TAG)
         )

@@ -13,33 +13,37 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from ardiff.core.errors import Paused, UserError, warn
+from ardiff import __version__
+from ardiff.core.errors import Paused, UserError
 from ardiff.tracking.provenance import provenance
-from ardiff.tracking.store import ARTIFACTS, HOME_TAG, ready_store
-from ardiff.training.history import History
+from ardiff.tracking.store import ARTIFACTS, DATABASE, HOME_TAG, ready_store
 
 # Before MLflow is imported. With its own retries, a dead server takes four minutes to fail.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "5")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")  # or a model takes the folder's pyproject.toml along
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 # It logs tracebacks for the errors that it also raises, and those we explain.
 logging.getLogger("mlflow").setLevel(logging.CRITICAL)
 
+_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+_SECONDS_FOR_FILES = os.environ.get(_TIMEOUT, "600")
+os.environ.setdefault(_TIMEOUT, "5")
+
 _BATCH = 900  # MLflow takes 1,000 values a call
-_SECONDS_BETWEEN_LOGS, _SECONDS_AFTER_FAILURE = 5, 60
+FINGERPRINTED_BY = "fingerprint_version"
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
     for key, value in values.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         elif value is not None:
             yield Param(f"{prefix}{key}", str(value))
 
@@ -76,7 +80,9 @@ def explained_failures() -> Iterator[None]:
 
 
 @contextmanager
-def _storing_files() -> Iterator[None]:
+def storing_files() -> Iterator[None]:
+    """The short timeout that finds a dead server would also end the upload of a large file."""
+    short, os.environ[_TIMEOUT] = os.environ[_TIMEOUT], _SECONDS_FOR_FILES
     try:
         yield
     except (MlflowException, OSError):
@@ -84,6 +90,8 @@ def _storing_files() -> Iterator[None]:
     except Exception as error:
         remedy = "Install its client library and check its credentials; then run `dvc repro`."
         raise UserError(f"MLflow's artifact store cannot be written to ({error}). {remedy}") from None
+    finally:
+        os.environ[_TIMEOUT] = short
 
 
 class Tracker:
@@ -91,12 +99,13 @@ class Tracker:
 
     def __init__(self, home: Path, experiment: str, made_here: bool = True) -> None:
         uri = os.environ.get("MLFLOW_TRACKING_URI")
+        self.database = None if uri else home / DATABASE
         with explained_failures():
             self.client = MlflowClient(
                 uri or ready_store(home, lambda new: MlflowClient(new).search_experiments())
             )
             self.experiment_id = self._experiment(experiment, None if uri else home.resolve())
-            for run in self._search("attributes.status = 'RUNNING'"):
+            for run in self.search("attributes.status = 'RUNNING'"):
                 if "process" in run.data.tags and _has_died(run.data.tags["process"]):
                     self.end(run.info.run_id, "KILLED")
         self._tags = provenance() if made_here else {}
@@ -120,11 +129,12 @@ class Tracker:
                 return found.experiment_id
             raise
 
-    def _search(self, condition: str) -> list[Run]:
+    def search(self, condition: str) -> list[Run]:
+        """Newest first."""
         return self.client.search_runs([self.experiment_id], condition)
 
     def find(self, fingerprint: str) -> Run | None:
-        return next(iter(self._search(f"tags.fingerprint = '{fingerprint}'")), None)
+        return next(iter(self.search(f"tags.fingerprint = '{fingerprint}'")), None)
 
     def finished(self, fingerprint: str) -> str | None:
         run = self.find(fingerprint)
@@ -139,18 +149,18 @@ class Tracker:
         anew: bool = False,
     ) -> str:
         """Begin a run, or take it up again. Work done `anew` leaves a finished run alone."""
-        process = _process_tag(psutil.Process())
+        tags = {**tags, "process": _process_tag(psutil.Process())}
         run = self.find(fingerprint)
         if run and not (anew and run.info.status == "FINISHED"):
             self.client.update_run(run.info.run_id, "RUNNING")
-            self.client.set_tag(run.info.run_id, "process", process)
+            self.client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()])
         else:
-            tags = {**self._tags, **tags, "fingerprint": fingerprint, "process": process}
+            tags = {**self._tags, **tags, "fingerprint": fingerprint, FINGERPRINTED_BY: __version__}
             run = self.client.create_run(self.experiment_id, tags=tags, run_name=name)
-        if not run.data.params:
-            if "data_hash" in tags and "dataset" in parameters:
-                self._log_input(run.info.run_id, parameters, tags["data_hash"])
-            self.client.log_batch(run.info.run_id, params=list(_flatten(parameters)))
+        if not run.data.params and "data_hash" in tags and "dataset" in parameters:
+            self._log_input(run.info.run_id, parameters, tags["data_hash"])
+        if missing := [param for param in flatten(parameters) if param.key not in run.data.params]:
+            self.client.log_batch(run.info.run_id, params=missing)
         return run.info.run_id
 
     def _log_input(self, run_id: str, parameters: Mapping[str, Any], digest: str) -> None:
@@ -172,18 +182,26 @@ class Tracker:
             self.client.log_batch(run_id, values[first : first + _BATCH])
 
     def log_once(self, run_id: str, step: int, metrics: Mapping[str, float]) -> None:
-        """Without those that the run got before a kill."""
+        """Without those that the run has already, as it may after a kill."""
         logged = self.client.get_run(run_id).data.metrics
-        self.log(run_id, {step: {key: value for key, value in metrics.items() if key not in logged}})
+        self.log(run_id, {step: {key: value for key, value in metrics.items() if logged.get(key) != value}})
+
+    def history(self, run_id: str) -> dict[int, dict[str, float]]:
+        """The latest values, by step and name."""
+        metrics: dict[int, dict[str, float]] = {}
+        for name in sorted(self.client.get_run(run_id).data.metrics):
+            for point in sorted(self.client.get_metric_history(run_id, name), key=lambda p: p.timestamp):
+                metrics.setdefault(point.step, {})[name] = point.value
+        return metrics
 
     def log_samples(self, run_id: str, samples: list[dict[str, str]], file: str = "samples.txt") -> None:
         blocks = ("".join(f"{key + ':':11}{text}\n" for key, text in sample.items()) for sample in samples)
-        with _storing_files():
+        with storing_files():
             self.client.log_text(run_id, "\n".join(blocks), file)
 
-    def log_folder(self, run_id: str, folder: Path, name: str | None = None) -> None:
-        with _storing_files():
-            self.client.log_artifacts(run_id, str(folder), name)
+    def log_folder(self, run_id: str, folder: Path) -> None:
+        with storing_files():
+            self.client.log_artifacts(run_id, str(folder))
 
     def end(self, run_id: str, status: str) -> None:
         self.client.set_terminated(run_id, status)
@@ -201,60 +219,3 @@ class Tracker:
             self.fail(run_id, error)
             raise
         self.end(run_id, "FINISHED")
-
-
-class TrainingRun:
-    """Mirrors a training history into a run. Once it has started, no failure of MLflow stops the training."""
-
-    def __init__(
-        self,
-        tracker: Tracker,
-        model: str,
-        fingerprint: str,
-        parameters: Mapping[str, Any],
-        data_hash: str,
-        anew: bool,
-    ) -> None:
-        self.tracker = tracker
-        with explained_failures():
-            tags = {"stage": "train", "data_hash": data_hash}
-            self.run_id = tracker.start(
-                f"train {model}", fingerprint, {"model": model, **parameters}, tags, anew
-            )
-            self._logged = max(
-                (m.step for m in tracker.client.get_metric_history(self.run_id, "loss")), default=0
-            )
-        self._due, self._warned = 0.0, False
-
-    def update(self, history: History) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + _SECONDS_BETWEEN_LOGS
-            with self._tolerating():
-                self._send(history)
-
-    def finish(self, history: History, parameters: int) -> None:
-        with self._tolerating():
-            self._send(history)
-            best = {f"best_{key}": value for key, value in history.best().items() if key.startswith("valid")}
-            totals = {"training_seconds": history.seconds, "parameters": parameters, **best}
-            self.tracker.log_once(self.run_id, history.step, totals)
-            self.tracker.end(self.run_id, "FINISHED")
-
-    def _send(self, history: History) -> None:
-        new = {point.step: point.metrics for point in history.points if point.step > self._logged}
-        self.tracker.log(self.run_id, new)
-        self._logged = max(new, default=self._logged)
-        if validated := [step for step in new if "valid_bleu" in new[step]]:
-            self.tracker.log_samples(self.run_id, history.samples, f"samples/step-{validated[-1]:07}.txt")
-
-    @contextmanager
-    def _tolerating(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception:  # each store has its own client library, and its own errors
-            self._due = time.monotonic() + _SECONDS_AFTER_FAILURE
-            if not self._warned:
-                warn(
-                    "MLflow cannot be written to. Training goes on, and the run is filled in once it can be."
-                )
-            self._warned = True

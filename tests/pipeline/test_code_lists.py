@@ -14,8 +14,8 @@ def test_a_code_list_is_what_the_stage_imports(built, job):
     imported = set(json.loads((built.path.parent / "imports" / f"{job}.json").read_text()))
     listed = json.loads((built / f"out/plan/code/{job}.json").read_text())["files"]
     modules = {name for name in listed if name.endswith(".py")}
-    logs = job.startswith(("train", "score", "report"))
-    loggers = ["tracker"] * logs + ["scores", "step_curves"] * (job == "score")
+    of_stage = {"train": "training", "score": "scores step_curves models export", "report": "reports"}
+    loggers = of_stage.get(job.partition("/")[0], "").split()
     for_logging = files_reached([f"ardiff.tracking.{name}" for name in loggers], built.path)
     assert imported - modules - for_logging.keys() == {"ardiff/__init__.py"}
     # A reader or scorer of another format, or a reranker, is imported only when it is needed.

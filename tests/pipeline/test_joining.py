@@ -1,12 +1,16 @@
-"""Joining published reports must give the report of one run over all their models."""
+"""Publishing, and joining published reports, which must give the report of one run over all their models."""
 
+import gzip
 import json
+import re
 import shutil
+import socket
 from contextlib import contextmanager
 
 import pandas as pd
 import pytest
 
+from ardiff.corpus.examples import read_split
 from ardiff.experiment.params import Params
 from folders import Folder
 
@@ -15,25 +19,74 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def published(built, tmp_path_factory):
-    """The reports of AR-Diffusion, of a Transformer, and of both."""
+    """The reports of AR-Diffusion, of a Transformer, and of both. Only the last two have their texts."""
     home = Folder(tmp_path_factory.mktemp("published"))
     folder = Folder(shutil.copytree(built.path, home / "experiment"))
+    with folder.params() as params:
+        corpus = params["datasets"]["own"]["corpus"]
+        corpus["train"] = str(folder / corpus["train"])
+        params["experiments"]["paths"] = {
+            "kind": "trajectory",
+            "models": ["ardiff"],
+            "steps": [4],
+            "sources": 1,
+        }
+    folder.edit("params.yaml", "\nmodels:", f"\n# from {home.path}/old.yaml\nmodels:")
+    folder.repro()
+    (folder / "reports/own-data/notes.md").write_text(str(home.path))
+    # The first is published by a colleague, who has no MLflow store.
+    folder.run("dvc", "remote", "add", "--default", "shared", home / "remote")
+    folder.run("dvc", "push")
+    folder.run("git", "add", "--all")
+    folder.run("git", "-c", "user.name=a", "-c", "user.email=a@b", "commit", "--message", "Run")
+    away = folder.path.rename(home / "away")
+    home.run("git", "clone", "away", "experiment")
+    folder.run("dvc", "pull")
     folder.run("ardiff", "publish", home / "first")
+    folder.path.rename(home / "clone")
+    away.rename(folder.path)
     with folder.params() as params:
         params["models"]["other"] = {"dataset": "own", "family": "transformer", "training": {"steps": 100}}
         params["experiments"]["main"]["models"].append("other")
     folder.repro()
-    folder.run("ardiff", "publish", home / "both")
+    folder.run("ardiff", "publish", home / "both", "--with-texts")
     with folder.params() as params:
-        del params["models"]["ardiff"]
+        del params["models"]["ardiff"], params["experiments"]["paths"]
         params["experiments"]["main"]["models"].remove("ardiff")
     folder.repro()
-    folder.run("ardiff", "publish", home / "second")
+    folder.run("ardiff", "publish", home / "second", "--with-texts")
     return home
 
 
 def scores(report):
-    return pd.read_csv(report / "results.csv").drop(columns="seconds")
+    return pd.read_csv(report / "results.csv").drop(columns=["seconds", "outputs"])
+
+
+def test_a_published_report_holds_no_own_text_and_no_path(published):
+    texts = {
+        text
+        for split in ("valid", "test")
+        for example in read_split(published / "experiment/out/data/own", split)
+        for text in (example.source, *example.references)
+    }
+
+    def holding(report, wanted):
+        files = {file: file.read_bytes() for file in (published / report).rglob("*") if file.is_file()}
+        files |= {file: gzip.decompress(files[file]) for file in files if file.suffix == ".gz"}
+        return [file.name for file in files if any(text.encode() in files[file] for text in wanted)]
+
+    assert not holding("first", texts) and "index.html" in holding("both", texts)
+    for pattern in ("outputs/*", "figures/*trajectory*"):
+        assert not list((published / "first").glob(pattern)) and list((published / "both").glob(pattern))
+    private = [str(published.path), f"{socket.gethostname()} "]
+    assert not holding("first", private) and not holding("both", private)
+    for page in ("index.html", "README.md"):
+        links = re.findall(
+            r'(?:\]\(|src="|href=")(?!https?:|#)([^)"]+)', (published / "first" / page).read_text()
+        )
+        assert links and all((published / "first" / link).is_file() for link in links)
+    assert not (published / "clone/mlflow.db").exists()
+    assert "--with-texts" in published.run("ardiff", "rescore", "first", fails=True).stderr
 
 
 def test_joined_reports_are_the_report_of_one_run(published, tmp_path):
@@ -41,7 +94,7 @@ def test_joined_reports_are_the_report_of_one_run(published, tmp_path):
     published.run("ardiff", "join", joined, "first", "second")
     pd.testing.assert_frame_equal(scores(joined), scores(both))
     assert Params.read(joined / "params.yaml") == Params.read(both / "params.yaml")
-    for pattern in ("outputs/*", "tables/*-rivals.csv", "tables/*-settings.csv"):
+    for pattern in ("outputs/other*", "tables/*-rivals.csv", "tables/*-settings.csv"):
         files = [{f.name: f.read_bytes() for f in report.glob(pattern)} for report in (joined, both)]
         assert files[0] == files[1] != {}
     assert json.loads((joined / "runs.json").read_text()) == json.loads((both / "runs.json").read_text())
@@ -49,6 +102,7 @@ def test_joined_reports_are_the_report_of_one_run(published, tmp_path):
         (published / name / "dvc.lock").read_bytes() for name in ("first", "second")
     ]
     page = (joined / "index.html").read_text()
+    assert not list(joined.glob("outputs/ardiff*")) and "outputs/ardiff" not in page
     assert "base64" not in page and "localhost" not in page and "127.0.0.1" not in page
 
     said = published.run("ardiff", "join", tmp_path / "again", joined, "second").stderr

@@ -3,11 +3,20 @@
 import json
 import shutil
 import socket
+import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from ardiff.metrics.results import Results
+from ardiff.tracking.reports import log_report
+from ardiff.tracking.scores import log_baseline, log_result
+from ardiff.tracking.step_curves import log_step_curves
+from ardiff.tracking.tracker import Tracker
+from ardiff.tracking.training import TrainingRun
 from folders import Folder, free_port, stop, wait_for
 
 
@@ -52,6 +61,65 @@ def test_every_training_and_configuration_is_a_run(built):
     assert "index.html" in [file.path for file in client.list_artifacts(report.info.run_id)]
 
 
+@pytest.fixture
+def tracker(built, tmp_path, monkeypatch):
+    """Of an empty experiment. Copying a store is quicker than making one."""
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    shutil.copy(built / "mlflow.db", tmp_path)
+    return Tracker(tmp_path, "other", made_here=False)
+
+
+def test_an_earlier_releases_runs_are_not_logged_again(tracker, built):
+    results = Results.read(built / "out/scores")
+    (model,), (dataset,) = results.models.values(), results.datasets.values()
+
+    def log(bleu, decoding):
+        training = TrainingRun(tracker, "ardiff", f"code {bleu}", {"seed": 0}, dataset.data_hash, anew=False)
+        tracker.end(training.run_id, "KILLED")
+        rows = [results.results[0].model_copy(update={"steps": n, "name": f"in {n}"}) for n in (2, 4)]
+        ids = [log_result(tracker, row, {"bleu": bleu}, decoding, model, dataset) for row in rows]
+        log_step_curves(tracker, ids)
+        log_baseline(tracker, results.baselines[0], {"bleu": bleu}, dataset)
+        cited = [row.model_copy(update={"run_id": id}) for row, id in zip(rows, ids, strict=True)]
+        log_report(tracker, built / "out/scores", results.model_copy(update={"results": cited}))
+        runs = {run.info.run_id: run.data for run in tracker.search("")}
+        for id in runs:  # as an earlier release would have left them
+            tracker.client.set_tag(id, "fingerprint", id)
+            tracker.client.set_tag(id, "fingerprint_version", "0.1")
+        return runs
+
+    first = log(1.0, {"seed": 0})
+    assert len(first) == 6 and log(1.0, {"seed": 0, "new_setting": 1}).keys() == first.keys()
+    corrected = log(2.0, {"seed": 0, "new_setting": 1})
+    assert corrected.keys() == first.keys()
+    assert {
+        value for run in corrected.values() for value in map(run.metrics.get, ["bleu", "bleu_by_steps"])
+    } == {2.0, None}
+    # Other settings with other scores are other runs, with a curve and a report of their own.
+    assert len(log(3.0, {"seed": 0, "new_setting": 1, "max_length": 5})) == 10
+
+
+def test_a_file_may_take_longer_to_store_than_a_server_to_answer(tracker, monkeypatch):
+    stored = []
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            stored.append(self.rfile.read(int(self.headers["Content-Length"])))
+            time.sleep(1.5)
+            self.send_response(200)
+            self.end_headers()
+
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")  # in place of ardiff's own five seconds
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Slow) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        files = f"http://127.0.0.1:{server.server_port}/api/2.0/mlflow-artifacts/artifacts/slow"
+        run = tracker.client.create_run(tracker.client.create_experiment("slow", files))
+        tracker.log_samples(run.info.run_id, [{"source": "a"}])
+        server.shutdown()
+    assert [content.split() for content in stored] == [[b"source:", b"a"]]
+
+
 @pytest.mark.parametrize("listens", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_an_unreachable_server_stops_the_first_stage(trained, listens):
     trained.edit("params.yaml", "steps: 250", "steps: 200")
@@ -80,6 +148,12 @@ def test_a_server_lost_in_training_costs_nothing(untrained, built, tmp_path):
         assert "train@ardiff" not in untrained.repro()
         (run,) = untrained.runs("train")
         losses = untrained.client().get_metric_history(run.info.run_id, "loss")
+        (model,) = untrained.client().search_logged_models([run.info.experiment_id])
+        weights = (
+            f"http://127.0.0.1:{port}/api/2.0/mlflow-artifacts/artifacts/{{}}/data/ardiff/weights.safetensors"
+        )
+        for place in (model.artifact_location, f"{run.info.artifact_uri}/model"):
+            assert get(weights.format(place.partition(":/")[2])) == built.weights()
     assert run.info.status == "FINISHED" and [point.step for point in losses] == list(range(25, 251, 25))
 
 

@@ -20,6 +20,8 @@ from ardiff.experiment.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, 
 from ardiff.mbr.pools import read_pools
 from ardiff.metrics.diagnostics import collapse, diagnose
 from ardiff.metrics.results import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
+from ardiff.tracking import export
+from ardiff.tracking.models import LoggedModel
 from ardiff.tracking.scores import log_baseline, log_result, training_run
 from ardiff.tracking.step_curves import log_step_curves
 from ardiff.tracking.tracker import Tracker, explained_failures
@@ -90,9 +92,7 @@ def describe_model(
         training_seconds=None if job.imported else history.seconds,
         curve=[{"step": point.step, **point.metrics} for point in history.validations()],
         losses=[{"step": point.step, "loss": point.metrics["loss"]} for point in thinned],
-        run_id=training_run(
-            tracker, name, job, summary, datasets[job.dataset].data_hash, workspace.MODELS / name
-        ),
+        run_id=training_run(tracker, name, job, summary, datasets[job.dataset].data_hash),
     )
 
 
@@ -159,6 +159,11 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
     code, tracker = current_code("score"), Tracker(workspace.home(), job.preset)
     datasets = {name: describe_dataset(job, name) for name in job.corpora}
     models = {name: describe_model(tracker, name, facts, datasets) for name, facts in job.models.items()}
+    logged = {
+        name: LoggedModel(tracker, model.run_id, saved, read_json(workspace.PLAN / f"generate/{name}.json"))
+        for name, model in models.items()
+        if (saved := workspace.MODELS / name).is_dir()  # `dvc pull` may have fetched only its scores
+    }
     indexes = {name: read_json(path) for name in models if (path := POOLS / name / "index.json").exists()}
     results = []
     statistics: dict[str, Any] = {}
@@ -169,6 +174,8 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
         decoding |= {"reranker": cell.reranker} if cell.reranker else {}
         run_id = log_result(tracker, result, values, decoding, model, datasets[model.dataset])
         results.append(result.model_copy(update={"run_id": run_id}))
+        if cell.model in logged:
+            logged[cell.model].add_scores(results[-1], values, decoding, datasets[model.dataset])
         statistics |= arrays
     log_step_curves(tracker, [result.run_id for result in results])
     baselines = []
@@ -193,4 +200,6 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
     write_arrays(folder / "statistics.npz", statistics)
     write_json(folder / "results.json", gathered.model_dump())
     write_json(folder / "metrics.json", {result.name: metric_values(result.scores) for result in results})
+    # For `ardiff publish`, since `dvc pull` fetches no MLflow store.
+    write_json(folder / export.FILE, export.export_runs(tracker, gathered))
     write_views(gathered, folder)

@@ -119,7 +119,8 @@ def _logged(name: str, job: TrainJob, context: Context, training: Training) -> I
     if not context.tracked:
         yield lambda _: None
         return
-    from ardiff.tracking.tracker import Tracker, TrainingRun
+    from ardiff.tracking.tracker import Tracker
+    from ardiff.tracking.training import TrainingRun
 
     tracker, anew = Tracker(home(), context.preset), not newest_first(training.checkpoints)
     run = TrainingRun(tracker, name, training.fingerprint, job.parameters(), hash_splits(job.dataset), anew)

@@ -1,0 +1,41 @@
+"""The runs that results cite, as the content of `runs.json`."""
+
+from typing import Any
+
+from ardiff.metrics.results import Results
+from ardiff.tracking.tracker import Tracker
+
+FORMAT = 1
+FILE = "runs.json"
+# These describe the machine, or hold only in the store that they were written to.
+_LOCAL_TAGS = ("process", "fingerprint", "model_uri", "mlflow.")
+_KEPT_TAGS = "mlflow.source."
+
+
+def cited_runs(results: Results) -> list[str]:
+    cited = [*(model.run_id for model in results.models.values()), *(row.run_id for row in results.results)]
+    cited += [row.run_id for row in results.baselines if row.run_id]
+    return list(dict.fromkeys(cited))
+
+
+def export_runs(tracker: Tracker, results: Results) -> dict[str, Any]:
+    runs = [_exported(tracker, run_id) for run_id in cited_runs(results)]
+    return {"format": FORMAT, "preset": results.preset, "runs": runs}
+
+
+def _exported(tracker: Tracker, run_id: str) -> dict[str, Any]:
+    run = tracker.client.get_run(run_id)
+    metrics = {0: dict(sorted(run.data.metrics.items()))}
+    if run.data.tags["stage"] == "train":  # the other kinds have no history to ask for
+        metrics = tracker.history(run_id)
+    return {
+        "id": run_id,
+        "name": run.info.run_name,
+        "parameters": dict(sorted(run.data.params.items())),
+        "tags": {
+            key: text
+            for key, text in sorted(run.data.tags.items())
+            if key.startswith(_KEPT_TAGS) or not key.startswith(_LOCAL_TAGS)
+        },
+        "metrics": {str(step): metrics[step] for step in sorted(metrics)},
+    }

@@ -1,0 +1,60 @@
+"""A model folder in MLflow's own format, for `load_model`, the registry and `mlflow models serve`."""
+
+import shutil
+import warnings
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ardiff.core.files import read_json, write_bytes, write_json
+from ardiff.models.folder import CHECKPOINT, FILES, SETTINGS, WEIGHTS
+from ardiff.tracking import served
+
+REQUIREMENTS = (
+    *("filelock", "mlflow", "nltk", "numpy", "pydantic", "regex", "sacrebleu", "safetensors"),
+    *("threadpoolctl", "tokenizers", "torch"),
+)
+_ARGUMENTS = {"steps": "long", "k": "long", "seed": "long", "sampler": "string", "utility": "string"}
+# The settings that may be unset, such as max_length, are all counts.
+_TYPES = {bool: "boolean", int: "long", float: "double", str: "string", type(None): "long"}
+
+
+def gather(folder: Path, scored: Mapping[str, Any], scratch: Path) -> None:
+    """Copy the code, and the model's own files but for its weights, which are large."""
+    for name in set(read_json(folder / SETTINGS).get("checksums", FILES)) - {WEIGHTS}:
+        write_bytes(scratch / "data" / folder.name / name, (folder / name).read_bytes())
+    write_json(scratch / "data" / folder.name / "decoding.json", scored)
+    # The code travels too, so that a server needs only what a package index has.
+    left_out = shutil.ignore_patterns("__pycache__", "_pipeline", "bench", "cli", "experiment", "reporting")
+    shutil.copytree(Path(__file__).parents[1], scratch / "ardiff", ignore=left_out)
+
+
+def save(folder: Path, scored: Mapping[str, Any], scratch: Path, run_id: str, model_id: str) -> Path:
+    """From what was gathered in `scratch`. The weights belong in its data/<model>/."""
+    from mlflow import pyfunc
+    from mlflow.models import Model, ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+
+    types = {key: _TYPES[type(value)] for key, value in scored["settings"].items() if type(value) in _TYPES}
+    signature = ModelSignature(
+        inputs=Schema([ColSpec("string", served.SOURCE)]),
+        outputs=Schema([ColSpec("string")]),
+        params=ParamSchema([ParamSpec(key, kind, None) for key, kind in (_ARGUMENTS | types).items()]),
+    )
+    needed = [*REQUIREMENTS, *["transformers"] * (folder / CHECKPOINT).is_dir()]
+    model, saved = Model(run_id=run_id, model_id=model_id), scratch / "model"
+    # MLflow warns that there is no example input, with which it would load and run the model.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        pyfunc.save_model(
+            str(saved),
+            loader_module=served.__name__,
+            data_path=str(scratch / "data" / folder.name),
+            code_paths=[str(scratch / "ardiff")],
+            mlflow_model=model,
+            signature=signature,
+            pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in needed],
+        )
+    model.model_size_bytes += (folder / WEIGHTS).stat().st_size
+    model.save(saved / "MLmodel")
+    return saved
