@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -15,23 +15,36 @@ from ardiff.core.errors import UserError
 def generate(
     context: Context,
     model_dir: Annotated[Path, Argument(help="A model folder, such as out/models/ardiff.")],
-    input: Annotated[Path | None, Option(help="One source a line. Standard input by default.")] = None,
-    steps: Annotated[
-        int | None,
+    input: Annotated[
+        Path | None,
         Option(
-            help="Denoising steps: by default 2 for ardiff-plus, and 20 for ardiff. A Transformer has none."
+            help="One source a line, or a table in any format that training reads. Standard input by default."
         ),
     ] = None,
-    k: Annotated[int, Option(help="Candidates per source, of which MBR picks one; or the beam.")] = 1,
-    seed: Annotated[int, Option(help="The same seed and source give the same text.")] = 0,
+    output: Annotated[
+        Path | None,
+        Option(help="A file to write. A table, such as .csv or .xlsx, gets the rows and an output column."),
+    ] = None,
+    source_column: Annotated[
+        str | None,
+        Option(help="The column that holds the sources; several, with commas between, are joined."),
+    ] = None,
+    target_column: Annotated[
+        str | None, Option(help="The column of references, if there is one. It is no part of the source.")
+    ] = None,
+    steps: Annotated[int | None, Option(help="Denoising steps. A Transformer has none.")] = None,
+    k: Annotated[
+        int | None, Option(help="Candidates per source, of which MBR picks one; or the beam.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="The same seed and source give the same text.")] = None,
     sampler: Annotated[
         str | None,
         Option(
-            help="The family's own by default. Diffusion: skip or ddim. Transformer: beam, greedy, "
+            help="Diffusion: skip or ddim. Transformer: beam, greedy, "
             "diverse-beam, typical, top-k or nucleus. A wrong name lists those that suit the model."
         ),
     ] = None,
-    utility: Annotated[str, Option(help="MBR's utility: bleu, chrf, rouge or release-bleu.")] = "bleu",
+    utility: Annotated[str | None, Option(help="MBR's utility: bleu, chrf, rouge or release-bleu.")] = None,
     reranker: Annotated[
         Path | None, Option(metavar="MODEL_DIR", help="A Transformer that picks the winner, in place of MBR.")
     ] = None,
@@ -54,13 +67,18 @@ def generate(
         bool, Option("--pool", help="Print all k candidates, as `ardiff mbr` reads them.")
     ] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
-    precision: Annotated[str, Option(help="auto, fp32, bf16, fp16 or int8. Lower is lossy.")] = "auto",
-    compile: Annotated[bool, Option("--compile", help="Run the layers under torch.compile.")] = False,
+    precision: Annotated[str | None, Option(help="auto, fp32, bf16, fp16 or int8. Lower is lossy.")] = None,
+    compile: Annotated[
+        bool | None, Option("--compile/--no-compile", help="Run the layers under torch.compile.")
+    ] = None,
     trust_code: Annotated[
         bool, Option("--trust-code", help="Run the Python code that a model of a user's own family brings.")
     ] = False,
 ) -> None:
-    """Print one line of text for each line of input, as soon as it is ready."""
+    """Print one line of text for each line or row of input, as soon as it is ready.
+
+    The model decodes as it was scored, except for the options that you give.
+    """
     if context.args:
         raise UserError(
             f"unexpected '{context.args[0]}'. Pipe the sources in, or name their file with --input."
@@ -73,12 +91,15 @@ def generate(
     from tqdm import tqdm
 
     from ardiff.cli.arrivals import arrivals, is_stream
-    from ardiff.core.lines import read_aligned, read_lines
+    from ardiff.cli.output_file import OutputFile
     from ardiff.core.parts import HERE, users_errors
+    from ardiff.corpus.inputs import is_plain_text, read_inputs
     from ardiff.decoding.generator import Generator
     from ardiff.mbr.pool_writing import FORMAT
     from ardiff.nn.devices import tune_process
 
+    file = OutputFile(output, input, templates, pool) if output else None
+    line_by_line = is_stream(input) and is_plain_text(input, source_column, target_column)
     tune_process()
     given = {
         "seed": seed,
@@ -100,15 +121,35 @@ def generate(
             made = generator.pools(sources, k, request, fixed)
             return (json.dumps({"format": FORMAT, "candidates": candidates}) for candidates in made)
 
-        if is_stream(input) and not templates:
-            answers([""])  # a mistake in the options shows before any input is awaited
-            lines, total = (line for sources in arrivals(input) for line in answers(sources)), None
+        answers([""])  # a mistake in the options shows before any input is awaited
+        if line_by_line and not (templates or file):
+            lines = (line for sources in arrivals(input) for line in answers(sources))
+            _print(tqdm(lines, unit=" sources", delay=2, disable=sys.stdin.isatty()))
+            return
+        inputs = read_inputs(input, source_column, target_column)
+        answered = answers(inputs.sources, _read_templates(templates, inputs.sources) if templates else None)
+        counted = tqdm(answered, total=len(inputs.sources), unit=" sources", delay=2)
+        if file:
+            file.write(inputs, counted)
         else:
-            columns = read_aligned(input, templates) if templates else [read_lines(input)]
-            lines, total = (line for line in answers(*columns)), len(columns[0])
-        typed = total is None and sys.stdin.isatty()
-        for line in tqdm(lines, total=total, unit=" sources", delay=2, disable=typed):
-            print(line, flush=True)
+            _print(counted)
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line, flush=True)
+
+
+def _read_templates(path: Path, sources: list[str]) -> list[str]:
+    from ardiff.core.lines import read_lines
+
+    templates = read_lines(path)
+    if any(map(str.strip, (*templates[len(sources) :], *sources[len(templates) :]))):
+        raise UserError(
+            f"unequal line counts: {path} has {len(templates):,} templates for {len(sources):,} sources. "
+            "Give it one line for each line or row of the input."
+        )
+    return (templates + [""] * len(sources))[: len(sources)]
 
 
 def import_checkpoint(

@@ -20,8 +20,11 @@ _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 _UP_TO_UTF16_SPACE = re.compile(rb"(?!\xff\xfe|\xfe\xff|\0\0)(..)*?(?=\0[ \n]|[ \n]\0)", re.DOTALL)
 
 
-def iter_lines(path: Path | None, longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
-    """The lines of a file, or of standard input for None, without their ends. Blank ones are kept."""
+def iter_lines(path: Path | None, longest: int = MAX_LINE_CHARACTERS, returns: bool = False) -> Iterator[str]:
+    """The lines of a file, or of standard input for None, without their ends. Blank ones are kept.
+
+    With `returns`, a line keeps the carriage return before its line feed.
+    """
     with _open_text(path) as text:
         most, last_filled = longest + len("\ufeff\r\n"), 0
         for number in count(1):
@@ -46,7 +49,10 @@ def iter_lines(path: Path | None, longest: int = MAX_LINE_CHARACTERS) -> Iterato
                     "in a row. Remove them."
                 )
             # No line feed anywhere, and a return at the very end: old Mac text, not stray returns.
-            yield from line.split("\r") if number == 1 and raw.endswith("\r") else [line]
+            if number == 1 and raw.endswith("\r"):
+                yield from line.split("\r")
+            else:
+                yield f"{line}\r" if returns and raw.endswith("\r\n") else line
 
 
 def read_lines(path: Path | None) -> list[str]:

@@ -27,13 +27,22 @@ def arrow_records(path: Path, kind: str) -> Records:
     """`kind` is Parquet or Arrow."""
     with _on_disk(path) as file:
         try:
-            batches = _parquet_batches(path, file) if kind == "Parquet" else _arrow_batches(path, file)
-            rows = (row for batch in batches for row in _rows(batch))
+            rows = (row for batch in _batches(path, file, kind) for row in _rows(batch))
             for number, row in enumerate(rows, 1):
                 yield f"{path}, row {number}", row
         except (pyarrow.ArrowException, OSError, ValueError) as error:
             reason = str(error).partition("\n")[0]
             raise UserError(f"{path} is cut, damaged or not {kind} ({reason}). Copy it again.") from None
+
+
+def arrow_table(path: Path, kind: str) -> Any:
+    """The whole of a table that has rows, and whose records were read without a fault."""
+    with _on_disk(path) as file:
+        return pyarrow.Table.from_batches(list(_batches(path, file, kind)))
+
+
+def _batches(path: Path, file: IO[bytes], kind: str) -> Iterator[Any]:
+    return _parquet_batches(path, file) if kind == "Parquet" else _arrow_batches(path, file)
 
 
 @contextmanager

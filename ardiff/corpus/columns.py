@@ -179,7 +179,8 @@ def _lone_source(names: list[str], known_to_be_header: bool) -> str:
     for main in known:
         if {*known} <= {*source_parts(main, tuple(names))}:
             return main
-    others = [name for name in names if not IDENTIFIER.fullmatch(name)]
+    nested = [name for name in names if name.startswith(TRANSLATION)]
+    others = nested or [name for name in names if not IDENTIFIER.fullmatch(name)]
     others = [name for name in others if not is_preamble(name)] or others
     if len(others) == 1 and (known_to_be_header or others[0] in CONTEXTS or is_language(others[0])):
         return others[0]

@@ -33,15 +33,15 @@ def read_delimited(path: Path, suffix: str, choice: Choice) -> Entries:
         return iter(())
     delimiters = [",", ";", "\t", _BARS, "|"] if suffix == ".csv" else ["\t", _BARS, ",", ";", "|"]
     tries = {
-        delimiter: find_header([split(line[:_LONGEST_HEADER], delimiter) for line in head.values()], choice)
+        delimiter: find_header([_split(line[:_LONGEST_HEADER], delimiter) for line in head.values()], choice)
         for delimiter in delimiters
     }
     may_be_one_column = choice.sources_only and (choice.last_position() or 1) == 1
     if found := {delimiter: header for delimiter, header in tries.items() if header}:
         delimiter = min(found, key=lambda delimiter: header_rank(found[delimiter]))
         header = list(head)[found[delimiter][0]]
-        width = len(split(head[header], delimiter))
-    elif may_be_one_column and all(len(split(head[min(head)], each)) == 1 for each in delimiters):
+        width = len(_split(head[header], delimiter))
+    elif may_be_one_column and all(len(_split(head[min(head)], each)) == 1 for each in delimiters):
         header, delimiter, width = 0, delimiters[0], 1
     else:
         header = 0
@@ -56,7 +56,7 @@ def read_delimited(path: Path, suffix: str, choice: Choice) -> Entries:
         quoted = delimiter != _BARS
     if quoted:
         trusted = head.get(header, "").startswith('"')
-        rows = _quoted_rows(path, delimiter, header, width, trusted, width == 1 and choice.sources_only)
+        rows = _quoted_rows(path, delimiter, header, width, trusted, choice.sources_only)
     else:
         rows = _plain_rows(path, delimiter)
     hint = " If this is parallel text, give two files: the sources, then the targets."
@@ -66,7 +66,21 @@ def read_delimited(path: Path, suffix: str, choice: Choice) -> Entries:
     return read_grid(_counting_blanks(rows), choice, hint, too_wide, delimiter)
 
 
-def split(line: str, delimiter: str) -> list[str]:
+def opens_like_a_table(lines: list[str]) -> bool:
+    """Whether a file with these first lines is a table beyond doubt, whatever its name."""
+    if lines and all(line.count(_BARS) == 1 for line in lines):
+        return True
+    headers = {
+        each: find_header([_split(line[:_LONGEST_HEADER], each) for line in lines[:1]], Choice())
+        for each in "\t,;|"
+    }
+    # Two words of a sentence may happen to be less usual names.
+    return any(
+        found and (found[1].usual or each == "\t" or " " not in lines[0]) for each, found in headers.items()
+    )
+
+
+def _split(line: str, delimiter: str) -> list[str]:
     """One line's cells, whatever is wrong with its quotes."""
     if delimiter == _BARS:
         return line.split(_BARS)
@@ -83,7 +97,7 @@ def _likeliest_delimiter(
         if delimiter == "|" and alike.get(_BARS):
             continue
         plain = delimiter in ("\t", _BARS)
-        counts = [line.count(delimiter) + 1 if plain else len(split(line, delimiter)) for line in lines]
+        counts = [line.count(delimiter) + 1 if plain else len(_split(line, delimiter)) for line in lines]
         if common := Counter(count for count in counts if count > 1).most_common(1):
             widths[delimiter], alike[delimiter] = common[0]
             if plain:  # these are hardly ever part of a text, so any line that has one counts
@@ -97,7 +111,7 @@ def _likeliest_delimiter(
     if not usual:
         return delimiters[0], 1
     best = max(usual, key=rank)
-    rivals = [d for d in alike if d != best and all(len(split(line, d)) > 1 for line in lines)]
+    rivals = [d for d in alike if d != best and all(len(_split(line, d)) > 1 for line in lines)]
     if rivals and best not in ("\t", _BARS) and choice.last_position() is not None:
         warn_once(
             f"{path}: both {best!r} and {rivals[0]!r} split every line; taking {best!r} as the delimiter. "
@@ -120,7 +134,7 @@ def _quotes_span_cells(path: Path, header: int, width: int) -> bool:
         return False
     widths, spans = set(), False
     try:
-        for _, cells in quoted_rows(path, "\t", header, width):
+        for _, cells, *_ in quoted_rows(path, "\t", header, width):
             widths |= {len(cells)} if any(map(str.strip, cells)) else set()
             spans = spans or any("\t" in cell or "\n" in cell for cell in cells)
     except AmbiguousQuotes:
@@ -137,14 +151,13 @@ def _plain_rows(path: Path, delimiter: str) -> Iterator[Row]:
 
 
 def _quoted_rows(
-    path: Path, delimiter: str, header: int, width: int, trusted: bool, whole: bool
+    path: Path, delimiter: str, header: int, width: int, trusted: bool, sources_only: bool
 ) -> Iterator[Row]:
     for number, line in enumerate(
         islice(iter_lines(path), header), 1
     ):  # a title's quotes need not be in order
-        yield Row(f"{path}, line {number}", split(line, delimiter))
-    for number, cells in quoted_rows(path, delimiter, header, width, trusted, whole):
-        yield Row(f"{path}, line {number}", cells)
+        yield Row(f"{path}, line {number}", _split(line, delimiter))
+    yield from quoted_rows(path, delimiter, header, width, trusted, sources_only)
 
 
 def _counting_blanks(rows: Iterator[Row]) -> Iterator[Row]:
@@ -153,5 +166,5 @@ def _counting_blanks(rows: Iterator[Row]) -> Iterator[Row]:
     for row in rows:
         if row.cells:
             cells = [cell[1:] if _DISARMED.match(cell) else cell for cell in row.cells]
-            yield Row(row.where, cells, blanks_before=blanks)
+            yield Row(row.where, cells, row.values or row.cells, blanks)
         blanks = 0 if row.cells else blanks + 1

@@ -22,7 +22,7 @@ _NAME = re.compile(r"[\w./-]{0,30} ?[\w/-]{1,30}")  # a word or two, which may n
 class Row(NamedTuple):
     where: str
     cells: list[str]
-    values: Sequence[Any] = ()  # a workbook's numbers and dates, as such
+    values: Sequence[Any] = ()  # the cells as the file holds them, such as a workbook's numbers and dates
     blanks_before: int = 0  # rows with no cell at all
 
 

@@ -38,6 +38,11 @@ def read_parallel(paths: Sequence[Path], sgml: Sequence[bool]) -> Iterator[Examp
         yield make_example(source, [text for texts in others for text in texts])
 
 
+def read_segments(path: Path) -> list[str]:
+    """The sources of an SGML file."""
+    return [text.strip() for texts in _segments(path).values() for text in texts]
+
+
 def _lines(path: Path) -> _Segments:
     lines = read_lines(path)
     while lines and not lines[-1].strip():

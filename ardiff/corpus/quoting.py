@@ -4,12 +4,14 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from ardiff.core.errors import UserError
 from ardiff.core.limits import MAX_LINE_CHARACTERS
 from ardiff.core.lines import iter_lines
+from ardiff.corpus.grid import Row
 
 _LONGEST_ROW = 4 * MAX_LINE_CHARACTERS
 # The csv module ends a row at a carriage return, so it is handed this instead, which no decoded line holds.
@@ -28,14 +30,14 @@ def unescape(cell: str) -> str:
 
 
 def quoted_rows(
-    path: Path, delimiter: str, skip: int, width: int, trusted: bool = False, one_column: bool = False
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row after the first `skip` lines, with the number of its first line.
+    path: Path, delimiter: str, skip: int, width: int, trusted: bool = False, sources_only: bool = False
+) -> Iterator[Row]:
+    """The rows after the first `skip` lines.
 
     Unless the quoting is `trusted`, a quote that would swallow whole rows of `width` cells is text.
-    In `one_column`, so is a comma before a space.
+    A table of `sources_only` may have one column with commas in its text, and may be written back.
     """
-    lines = _Lines(islice(iter_lines(path), skip, None))
+    lines = _Lines(islice(iter_lines(path, returns=True), skip, None))
     number, proof = skip + 1, _ENOUGH_QUOTED_ROWS if trusted else 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     while lines.start_row():
@@ -52,17 +54,25 @@ def quoted_rows(
                 ) from None
         if stray:
             cells = list(map(unescape, lines.keep_first().split(delimiter)))
-        if (
-            one_column
-            and len(cells) > 1
-            and len(lines.taken) == 1
-            and len(_parts(lines.taken[0], delimiter)) == 1
-        ):
-            cells = lines.taken[:]
+        first, *later = lines.taken
+        if sources_only and width == 1 < len(cells) and not later and len(_parts(first, delimiter)) == 1:
+            cells = [first]
         elif doubting:
             proof += any(delimiter in cell or "\n" in cell for cell in cells)
-        yield number, cells
-        number += len(lines.taken)
+        yield Row(where, cells, _as_written(cells, lines.with_returns, delimiter) if sources_only else ())
+        number += 1 + len(later)
+
+
+def _as_written(cells: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """The cells with their leading spaces, and with the carriage returns of their line breaks."""
+    text = "\n".join(lines).removesuffix("\r").replace("\r", _CARRIAGE_RETURN)
+    with suppress(csv.Error):
+        exact = [
+            cell.replace(_CARRIAGE_RETURN, "\r") for cell in next(csv.reader([text], delimiter=delimiter))
+        ]
+        if list(map(str.split, exact)) == list(map(str.split, cells)):
+            return exact
+    return cells
 
 
 class _Lines:
@@ -71,7 +81,11 @@ class _Lines:
     def __init__(self, lines: Iterator[str]) -> None:
         self._lines, self._room = lines, _LONGEST_ROW
         self._waiting: deque[str] = deque()
-        self.taken: list[str] = []
+        self.with_returns: list[str] = []
+
+    @property
+    def taken(self) -> list[str]:
+        return [line.removesuffix("\r") for line in self.with_returns]
 
     def has_more(self) -> bool:
         if not self._waiting:
@@ -79,12 +93,12 @@ class _Lines:
         return bool(self._waiting)
 
     def start_row(self) -> bool:
-        self.taken, self._room = [], _LONGEST_ROW
+        self.with_returns, self._room = [], _LONGEST_ROW
         return self.has_more()
 
     def keep_first(self) -> str:
-        self._waiting.extendleft(reversed(self.taken[1:]))
-        del self.taken[1:]
+        self._waiting.extendleft(reversed(self.with_returns[1:]))
+        del self.with_returns[1:]
         return self.taken[0]
 
     def __iter__(self) -> "_Lines":
@@ -93,11 +107,11 @@ class _Lines:
     def __next__(self) -> str:
         if not self.has_more():
             raise StopIteration
-        self.taken.append(line := self._waiting.popleft())
+        self.with_returns.append(line := self._waiting.popleft())
         self._room -= len(line) + 1
         if self._room < 0:
             raise csv.Error(f"a row of over {_LONGEST_ROW:,} characters")
-        return line.replace("\r", _CARRIAGE_RETURN) + "\n"
+        return line.removesuffix("\r").replace("\r", _CARRIAGE_RETURN) + "\n"
 
 
 def _swallows_rows(lines: list[str], delimiter: str, width: int, proof: int, where: str) -> bool:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from ardiff.core.errors import UserError
-from ardiff.core.lines import iter_chunks
+from ardiff.core.lines import iter_chunks, iter_lines
 from ardiff.core.unpacking import binary_kind, inner_suffix, open_bytes
 from ardiff.corpus.columns import OPTIONS, Choice, ColumnError
-from ardiff.corpus.delimited import read_delimited
+from ardiff.corpus.delimited import opens_like_a_table, read_delimited
+from ardiff.corpus.dialogues import dialogue_column, is_dialogue
 from ardiff.corpus.entries import Entries, Entry
 from ardiff.corpus.examples import Example
+from ardiff.corpus.grid import HEADER_WITHIN, find_header
 from ardiff.corpus.json_records import BY_LINE, json_records
 from ardiff.corpus.notices import warn_once
 from ardiff.corpus.parallel import read_parallel
@@ -26,7 +29,8 @@ _FORMATS = {
 }
 _PROLOGUE = r"(?:<[?!][^>]*+>\s*+)*+"
 _SGML = re.compile(rf"{_PROLOGUE}<(mteval|srcset|refset|tstset|doc|seg)[\s>]", re.IGNORECASE)
-_XML = re.compile(rf"<\?xml|<!doctype|{_PROLOGUE}<(tmx|xliff|dataset)[\s>]", re.IGNORECASE)
+_PAIRED_XML = re.compile(rf"{_PROLOGUE}<(tmx|xliff|dataset)[\s>]", re.IGNORECASE)
+_XML = re.compile(rf"<\?xml|<!doctype|{_PAIRED_XML.pattern}", re.IGNORECASE)
 _SIDES = ("text", "SGML")  # such a file holds only the sources or only the references
 
 
@@ -54,6 +58,35 @@ def read_examples(
 
 def is_parallel(paths: Sequence[Path]) -> bool:
     return len(paths) > 1 and all(_format(path) in _SIDES for path in paths)
+
+
+def format_of_sources(path: Path, choice: Choice) -> str:
+    """A file's format for `read_table`, or "SGML", or "lines" for text that nothing shows to be a table."""
+    kind = _format(path)
+    if kind not in ("text", "XML") or choice.is_given:
+        return kind
+    if _is_pipe(path):
+        return "lines"
+    opening = _opening(path)
+    if kind == "XML" or (inner_suffix(path) == ".xml" and opening.startswith("<")):
+        return "XML" if _PAIRED_XML.match(opening) or inner_suffix(path) == ".xml" else "lines"
+    if _opens_json(opening):
+        return kind if _has_known_fields(path) else "lines"
+    head = list(islice(filter(str.strip, iter_lines(path)), HEADER_WITHIN))
+    return kind if opens_like_a_table(head) else "lines"
+
+
+def _has_known_fields(path: Path) -> bool:
+    """Lines of JSON may themselves be the sources, as when a model describes data."""
+    try:
+        _, record = next(json_records(path, ".jsonl"), ("", None))
+    except UserError:
+        return False
+    if not isinstance(record, dict):
+        return is_dialogue(record)
+    return "translation" in record or bool(
+        dialogue_column(record) or find_header([[*record]], Choice(sources_only=True))
+    )
 
 
 def _read(paths: Sequence[Path], choice: Choice) -> Iterator[Example]:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.errors import UserError
+from ardiff.corpus.column_names import INPUTS, REQUESTS, normalise
 from ardiff.corpus.columns import OPTIONS, Choice, ColumnError, Columns
 from ardiff.corpus.dialogues import dialogue_column, is_dialogue, is_turn, last_request, replies
 from ardiff.corpus.entries import Entries, Entry, Fields
 from ardiff.corpus.examples import Example
 from ardiff.corpus.grid import doubt_first_row, find_header, is_header, positions
+from ardiff.corpus.joining import is_preamble
 from ardiff.corpus.notices import warn_once
 
 Records = Iterator[tuple[str, Any]]  # each with its place in the file
@@ -50,11 +52,13 @@ def _reading(path: Path, first: Any, where: str, choice: Choice) -> _Reading:
     if isinstance(first, list) and len(first) > (0 if choice.sources_only else 1):
         return _list_reading(first, where, choice)
     names = [name for name, _ in _fields(first, where)]
-    if not choice.is_given and (name := dialogue_column(first)) and not is_header(names):
+    name = None if choice.is_given or is_header(names) else dialogue_column(first)
+    is_asked = any(normalise(other) in (*REQUESTS, *INPUTS) for other in names)
+    if name and not (is_asked and is_preamble(normalise(name))):  # a history may stand before a question
         return _dialogue_reading(path, name, choice)
     try:
-        # A null object hides its fields, so its own name is not yet known to be the source's.
-        columns = choice.adopt(choice.find(names, any(first.values()) and not is_turn(first)), where)
+        # A null translation hides its languages, and is no source itself.
+        columns = choice.adopt(choice.find(names, "translation" not in names and not is_turn(first)), where)
     except ColumnError:
         if is_turn(first):
             raise ColumnError(

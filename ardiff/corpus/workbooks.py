@@ -92,17 +92,20 @@ def _rows(path: Path, sheet: Any) -> Iterator[Row]:
             number, values = next((row for row in rows if any(v is not None for v in row[1])), (0, ()))
         if not number:
             return
-        kept = [_text(value) if isinstance(value, str) else value for value in values]
+        kept = list(map(_value, values))
         yield Row(
-            f"{path}, sheet {sheet.title!r}, row {number}", list(map(_text, values)), kept, number - last - 1
+            f"{path}, sheet {sheet.title!r}, row {number}",
+            ["" if value is None else str(value) for value in kept],
+            kept,
+            number - last - 1,
         )
         last = number
 
 
-def _text(value: Any) -> str:
+def _value(value: Any) -> Any:
     if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    return "" if value is None else _SPELT_CONTROL.sub(lambda code: chr(int(code[1], 16)), str(value))
+        return value.date()
+    return _SPELT_CONTROL.sub(lambda code: chr(int(code[1], 16)), value) if isinstance(value, str) else value
 
 
 @contextmanager

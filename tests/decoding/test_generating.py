@@ -7,6 +7,7 @@ import sys
 import threading
 from itertools import pairwise
 
+import pandas as pd
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -84,6 +85,16 @@ def test_a_file_gives_each_source_its_template(models, tmp_path):
     assert first.startswith("er") and second.endswith("ja")
     with pytest.raises(ardiff.UserError, match="unequal line counts"):
         run(*command, given=SENTENCES)
+
+
+def test_a_table_is_answered_row_by_row(models, tmp_path):
+    letters = [f"{SENTENCES[0]}\n\n{SENTENCES[1]}", "", SENTENCES[2]]
+    pd.DataFrame({"email": letters, "sender": list("abc")}).to_csv(table := tmp_path / "a.csv", index=False)
+    expected = ardiff.load(models / "cmlm", "cpu").generate([" ".join(text.split()) for text in letters])
+    command = "generate", models / "cmlm", "--input", table, "--source-column", "email"
+    assert run(*command) == expected and run(*command, "--output", table) == []
+    written = pd.read_csv(table, keep_default_na=False).to_dict("list")
+    assert written == {"email": letters, "sender": list("abc"), "output": expected}
 
 
 def test_a_pipe_is_answered_before_it_is_closed_and_a_later_mistake_ends_cleanly(models):
