@@ -13,7 +13,8 @@ SYSTEM = (
     "system_instructions",
     "sys_prompt",
 )
-CONTEXTS = ("context", "passage", "history", "chat_history", "conversation_history", "dialogue_history")
+HISTORIES = ("history", "chat_history", "conversation_history", "dialogue_history")
+CONTEXTS = ("context", "passage", *HISTORIES)
 INSTRUCTIONS = ("instruction", "instructions")
 REQUESTS = (*INSTRUCTIONS, "prompt", "question", "query")
 # And those that are part of it beside a request, which is about them.
@@ -50,8 +51,10 @@ LESS_USUAL = [
     (_ASKING, ("output", "response", "completion", "answer", "answers.text")),
     ((*MEANINGS, *_ASKING), ("ref", "reference", "human_reference", "target", "summary")),
     (CONTEXTS, ("response",)),
+    (("user",), ("assistant",)),
 ]
-SOURCES = tuple(dict.fromkeys(name for sources, _ in (*LESS_USUAL, *USUAL) for name in sources))
+# Those that name a source even without their target. A lone "user" is more often an author.
+SOURCES = tuple(dict.fromkeys(name for row, _ in (*LESS_USUAL, *USUAL) for name in row if name != "user"))
 IDENTIFIER = re.compile(r"(.*_)?(id|idx|index|key|no|nr|number|row|#)\.?|unnamed:_\d+|_?index_level_\d+_?")
 TURN_TEXT = ("content", "value", "text", "utterance")
 TRANSLATION = "translation."

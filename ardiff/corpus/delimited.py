@@ -9,12 +9,11 @@ from pathlib import Path
 
 from ardiff.core.errors import UserError
 from ardiff.core.limits import MAX_LINE_CHARACTERS
-from ardiff.core.lines import iter_lines
 from ardiff.corpus.columns import Choice
 from ardiff.corpus.entries import Entries
 from ardiff.corpus.grid import HEADER_WITHIN, Row, find_header, header_rank, read_grid
 from ardiff.corpus.notices import warn_once
-from ardiff.corpus.quoting import AmbiguousQuotes, quoted_rows, unescape
+from ardiff.corpus.quoting import AmbiguousQuotes, quoted_rows, table_lines, unescape
 
 _BARS = "|||"  # as fast_align and Moses part a pair
 _LONGEST_HEADER = 100_000
@@ -27,7 +26,7 @@ _LONE_QUOTE = re.compile(r'[^"\t]"[^"\t]')  # a program that quotes cells would 
 def read_delimited(path: Path, suffix: str, choice: Choice) -> Entries:
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     head = dict(
-        islice(((n, line) for n, line in enumerate(iter_lines(path), 1) if line.strip()), HEADER_WITHIN)
+        islice(((n, line) for n, line in enumerate(table_lines(path), 1) if line.strip()), HEADER_WITHIN)
     )
     if not head:
         return iter(())
@@ -123,7 +122,7 @@ def _likeliest_delimiter(
 def _quotes_span_cells(path: Path, header: int, width: int) -> bool:
     """Whether a TSV file's quotes enclose tabs or line breaks. Most often they are just part of the text."""
     opened, regular, lone = 0, True, False
-    for number, line in enumerate(islice(iter_lines(path), header, None), header + 1):
+    for number, line in enumerate(islice(table_lines(path), header, None), header + 1):
         regular &= not line.strip() or line.count("\t") + 1 == width
         if '"' in line:
             opened = opened or (number if _OPEN_CELL.search(line) else 0)
@@ -145,7 +144,7 @@ def _quotes_span_cells(path: Path, header: int, width: int) -> bool:
 
 
 def _plain_rows(path: Path, delimiter: str) -> Iterator[Row]:
-    for number, line in enumerate(iter_lines(path), 1):
+    for number, line in enumerate(table_lines(path), 1):
         cells = line.split(delimiter) if line else []
         yield Row(f"{path}, line {number}", cells if delimiter == _BARS else list(map(unescape, cells)))
 
@@ -154,7 +153,7 @@ def _quoted_rows(
     path: Path, delimiter: str, header: int, width: int, trusted: bool, sources_only: bool
 ) -> Iterator[Row]:
     for number, line in enumerate(
-        islice(iter_lines(path), header), 1
+        islice(table_lines(path), header), 1
     ):  # a title's quotes need not be in order
         yield Row(f"{path}, line {number}", _split(line, delimiter))
     yield from quoted_rows(path, delimiter, header, width, trusted, sources_only)

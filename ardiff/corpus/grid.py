@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 from ardiff.core.errors import UserError
 from ardiff.corpus.cells import printed_list
-from ardiff.corpus.column_names import CONCEPTS, normalise
+from ardiff.corpus.column_names import CONCEPTS, SOURCES, normalise
 from ardiff.corpus.columns import OPTIONS, Choice, ColumnError, Columns
 from ardiff.corpus.entries import Entries, Entry, Heading
 from ardiff.corpus.notices import warn_once
 
 HEADER_WITHIN = 30  # rows that are not blank
 _MAX_CELLS = 20_000
-_NAME = re.compile(r"[\w./-]{0,30} ?[\w/-]{1,30}")  # a word or two, which may name a column
+_WORD = re.compile(r"[\w./-]{0,40}\w")
+_PHRASE = re.compile(r"([\w/-]{1,20} ){1,3}[\w/()-]{1,20}")  # too short to be surely a source
 
 
 class Row(NamedTuple):
@@ -146,6 +147,8 @@ def _full_rows_above(head: list[Row], header: int, columns: Columns) -> int:
 def _only_column(head: list[Row], choice: Choice) -> tuple[Row | None, list[str], Columns] | None:
     """The header, the names and the choice, if just one column can hold the sources, whatever its name."""
     first, *rest = head
+    if any(cell.lstrip().startswith(("[{'", '[{"')) for cell in head[-1].cells):  # the turns of a dialogue
+        return None
     try:
         columns = choice.find(first.cells, known_to_be_header=True)
     except ColumnError:
@@ -153,17 +156,21 @@ def _only_column(head: list[Row], choice: Choice) -> tuple[Row | None, list[str]
     if len(first.cells) > 1 and sum(bool(cell.strip()) for cell in first.cells) > 1:
         return first, first.cells, columns  # beside a column whose name is known
     position = next(index for index, cell in enumerate(first.cells) if cell.strip())
-    texts = [row.cells[position] for row in head if position < len(row.cells)]
+    texts = ["".join(row.cells[position : position + 1]).strip() for row in head]
     others = [cell for row in rest for index, cell in enumerate(row.cells) if index != position]
     if any(cell.strip() and not cell.strip().isdecimal() for cell in others):
         return None
-    if not _NAME.fullmatch(texts[0].strip()):
+    # A usual name a little further down may be the header under a title.
+    under_title = [text for text in texts[1:5] if normalise(text) in SOURCES]
+    if not under_title and not (_WORD.fullmatch(texts[0]) or _PHRASE.fullmatch(texts[0])):
         names = positions(len(first.cells))
         return None, names, Choice(str(position + 1), sources_only=True).find(names)
-    if 2 * sum(bool(_NAME.fullmatch(text.strip())) for text in texts[1:]) >= len(texts[1:]):
+    words = [text for text in texts if _WORD.fullmatch(text)]
+    if under_title or texts[0] not in words or 2 * len(words) > len(texts):  # or else a word above sentences
+        name = (under_title or texts)[0]
         raise ColumnError(
-            f"{first.where}: {texts[0]!r} may be a header or a source. If it is a header, give "
-            f"--source-column {texts[0].strip()!r}, and otherwise --source-column {position + 1}."
+            f"{head[texts.index(name)].where}: {name!r} may be a header or a source. If it "
+            f"is a header, give --source-column {name!r}, and otherwise --source-column {position + 1}."
         )
     return first, first.cells, columns
 
@@ -176,7 +183,7 @@ def _by_position(head: list[Row], choice: Choice, hint: str) -> tuple[list[str],
     try:
         return names, choice.find(names)
     except ColumnError as error:
-        if any(cell.lstrip().startswith(("{'", '{"')) for cell in head[-1].cells):
+        if any(cell.lstrip().startswith(("{'", '{"', "[{")) for cell in head[-1].cells):
             hint += " Objects inside cells are not read; save such a table as JSON Lines or Parquet."
         elif len(first.cells) > 1 and choice.last_position() is None:
             how = "give its position" if choice.sources_only else "name them by position: 1 and 2"

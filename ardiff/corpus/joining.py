@@ -4,7 +4,16 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from ardiff.corpus.column_names import CONTEXTS, DOCUMENTS, INPUTS, INSTRUCTIONS, REQUESTS, SYSTEM, stem
+from ardiff.corpus.column_names import (
+    CONTEXTS,
+    DOCUMENTS,
+    HISTORIES,
+    INPUTS,
+    INSTRUCTIONS,
+    REQUESTS,
+    SYSTEM,
+    stem,
+)
 
 # Many data sets add the whole example under these names, filled into a template with its answer.
 RENDERED = ("prompt", "text")
@@ -13,16 +22,16 @@ RENDERED = ("prompt", "text")
 @lru_cache(maxsize=256)
 def source_parts(main: str, names: tuple[str, ...]) -> tuple[str, ...]:
     """The columns among `names` that make up the source whose main column is `main`, in their order."""
-    system, requests, inputs = (
-        [name for name in kind if name in names] for kind in (SYSTEM, REQUESTS, INPUTS)
+    opening, requests, inputs = (
+        [name for name in kind if name in names] for kind in ((*SYSTEM, *HISTORIES), REQUESTS, INPUTS)
     )
     background = [name for name in names if _is_context(name) or (requests and stem(name) in DOCUMENTS)]
     asked = [*requests, *inputs] if requests else []
-    if main in names and main not in (*system, *background):
+    if main in names and main not in (*opening, *background):
         asked.append(main)
     # An instruction speaks of the text after it, and a question of the text before it.
     rest = [*asked, *background] if {*requests} & {*INSTRUCTIONS} else [*background, *asked]
-    return tuple(dict.fromkeys([*system, *rest]))
+    return tuple(dict.fromkeys([*opening, *rest]))
 
 
 def is_preamble(name: str) -> bool:

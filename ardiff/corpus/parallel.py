@@ -30,12 +30,28 @@ def read_parallel(paths: Sequence[Path], sgml: Sequence[bool]) -> Iterator[Examp
         raise UserError(f"unequal segment counts: {sizes}. Give the files of one test set.")
     if any(len(texts) > 1 for texts in sides[0].values()):
         raise UserError(f"{paths[0]} holds several texts per segment. Give the file of sources first.")
+    for path, side, marked in zip(paths[1:], sides[1:], sgml[1:], strict=True):
+        if sgml[0] and marked:
+            _check_ids(paths[0], sides[0], path, side)
     # Files may order their documents differently, so ids pair the segments wherever they agree.
     ordered = [
         [side[key] for key in (sides[0] if side.keys() == sides[0].keys() else side)] for side in sides
     ]
     for (source,), *others in zip(*ordered, strict=True):
         yield make_example(source, [text for texts in others for text in texts])
+
+
+def _check_ids(source_path: Path, sources: _Segments, path: Path, references: _Segments) -> None:
+    """Pairing by order is safe only where no id or document's name speaks against it."""
+    if sources.keys() == references.keys():
+        return
+    for mine, theirs in zip(sources, references, strict=True):
+        if any(one and other and one != other for one, other in zip(mine[:2], theirs[:2], strict=True)):
+            document, identifier, _ = next(key for key in sources if key not in references)
+            raise UserError(
+                f"{path} has no segment {identifier!r} of the document {document!r}, as {source_path} does. "
+                "Give the files of one test set."
+            )
 
 
 def read_segments(path: Path) -> list[str]:

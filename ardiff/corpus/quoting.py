@@ -25,6 +25,14 @@ class AmbiguousQuotes(UserError):
     """The file can be read both with its quotes as text and with them around a cell."""
 
 
+def table_lines(path: Path, returns: bool = False) -> Iterator[str]:
+    """Old Excel for Mac ends a row with a carriage return alone, and keeps line feeds for inside cells."""
+    is_mac = False
+    for number, line in enumerate(iter_lines(path, returns=returns)):
+        is_mac = is_mac or (not number and "\r" in line.removesuffix("\r"))
+        yield from line.removesuffix("\r").split("\r") if is_mac else [line]
+
+
 def unescape(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _ESCAPED_CELL.fullmatch(cell) else cell
 
@@ -37,7 +45,7 @@ def quoted_rows(
     Unless the quoting is `trusted`, a quote that would swallow whole rows of `width` cells is text.
     A table of `sources_only` may have one column with commas in its text, and may be written back.
     """
-    lines = _Lines(islice(iter_lines(path, returns=True), skip, None))
+    lines = _Lines(islice(table_lines(path, returns=True), skip, None))
     number, proof = skip + 1, _ENOUGH_QUOTED_ROWS if trusted else 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     while lines.start_row():
@@ -117,13 +125,13 @@ class _Lines:
 def _swallows_rows(lines: list[str], delimiter: str, width: int, proof: int, where: str) -> bool:
     """Whether the lines of one quoted row are really a row each. `proof` counts the quoted rows so far."""
     filled = [line for line in lines if line.strip()]
-    if len(filled) < 2 or not all(
-        _is_whole_row(line, delimiter, width) and '""' not in line for line in filled
-    ):
+    if len(filled) < 2 or not all(_is_whole_row(line, delimiter, width) for line in filled):
         return False
-    if len(filled) >= (3 if delimiter == "\t" else 4):  # fewer may be chance
+    many = len(filled) >= (3 if delimiter == "\t" else 4)  # fewer may be chance
+    escaped = any('""' in line for line in filled)
+    if many and not escaped:
         return True
-    if proof and delimiter != "\t":
+    if not many and (escaped or (proof and delimiter != "\t")):
         return False
     raise AmbiguousQuotes(
         f"{where}: a quote opens here and closes on a later line, yet each line is a whole row. "

@@ -34,7 +34,7 @@ def table_bytes(inputs: Inputs, outputs: Sequence[str], suffix: str, name: Path)
     heading, rows = _grid(inputs)
     taken = set(map(normalise, heading.names))
     added = next(new for n in count(1) if (new := f"output_{n}" if n > 1 else "output") not in taken)
-    names = [*heading.names, added]
+    names = [*map(_text, heading.names), added]
     rows = [[*row, output] for row, output in zip(rows, outputs, strict=True)]
     if suffix in (".parquet", ".arrow", ".feather"):
         return _arrow(inputs, _distinct(names), rows, suffix)
@@ -97,7 +97,7 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    return _json(value) if isinstance(value, list | tuple | dict | bool) else _encoded(str(value)).decode()
+    return _encoded(_json(value) if isinstance(value, list | tuple | dict | bool) else str(value)).decode()
 
 
 def _json(value: Any) -> str:

@@ -131,6 +131,8 @@ def test_sgml_segments_pair_by_id_with_every_translator_or_by_order_with_plain_t
     assert show(sources | {"en": "1\n2\nC\n\n"}) == [(source, texts[:1]) for source, texts in expected]
     with pytest.raises(UserError, match=r"de\.sgm has 3, .*en has 1"):
         show(sources | {"en": "1\n"})
+    with pytest.raises(UserError, match="no segment '1' of the document 'y'"):
+        show(sources | {"en.sgm": "<refset>" + document("x", "A", "1", "2", "3")})
     with pytest.raises(UserError, match="SGML with one side"):
         show(sources)
 

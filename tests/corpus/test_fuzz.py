@@ -14,7 +14,9 @@ import pandas as pd
 import pytest
 
 from ardiff.core.errors import UserError
+from ardiff.corpus.inputs import read_inputs
 from ardiff.corpus.inspection import read_inspected
+from ardiff.corpus.table_writing import table_bytes
 
 ROUNDS = int(os.environ.get("ARDIFF_FUZZ_ROUNDS", "60"))
 FRAME = pd.DataFrame({"id": [1, 2], "source": ["Grüße, Welt", 'a "b"\nc'], "target": [["x", "y"], ["z"]]})
@@ -35,7 +37,7 @@ PIECES = [
     ),
 ]
 KEYS = ["source", "target", "translation", "de", "en", "messages", "role", "content", "columns", "data", "0"]
-KEYS += ["instruction", "output", "concepts", "turns", "text", ""]
+KEYS += ["instruction", "output", "concepts", "turns", "text", "system", "context", "question", ""]
 COLUMNS = [(None, None)] * 4 + [
     ("1", "2"),
     ("2", "1,3"),
@@ -101,6 +103,10 @@ def read(path, content, rng):
         for example in read_inspected(paths, *rng.choice(COLUMNS)):
             assert example.references and all(isinstance(text, str) for text in example.references)
             assert json.loads(example.to_json().encode())["source"] == example.source
+    with suppress(UserError):
+        inputs = read_inputs(path, *rng.choice(COLUMNS))
+        suffix = rng.choice([".csv", ".json"] * 4 + [".parquet", ".xlsx"])
+        table_bytes(inputs, inputs.sources, suffix, path)
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -111,6 +111,9 @@ def test_doubtful_columns_are_refused_with_remedies_that_work():
     with pytest.raises(UserError, match="--source-column 'Hund', and otherwise --source-column 1"):
         sources("a.csv", "Hund\nKatze\n")
     assert sources("a.csv", None, "Hund") == ["Katze"] and sources("a.csv", None, "1") == ["Hund", "Katze"]
+    with pytest.raises(UserError, match="line 2: 'text' may be a header"):
+        sources("a.csv", "Exported in May.\ntext\nIt rains.\n")
+    assert sources("a.csv", None, "text") == ["It rains."]
     with pytest.raises(UserError, match="no source column among 'body', 'kind'"):
         sources("a.csv", "body,kind\nWhen?,question\nSoon.,note\n")
     assert sources("a.csv", None, "body") == ["When?", "Soon."]

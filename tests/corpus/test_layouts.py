@@ -64,6 +64,8 @@ def read(folder, files, *columns):
         ({"query": "q", "passage_1": "c", "passage_2": "d", "answer": "t"}, "c\nd\nq", True),
         ({"text": "c", "question": "q", "answer": "t"}, "c\nq", True),
         ({"prompt": "q", "System prompt": "s", "response": "t"}, "s\nq", True),
+        ({"user": "q", "assistant": "t", "system": "s"}, "s\nq", True),
+        ({"instruction": "i", "output": "t", "history": "h"}, "h\ni", True),
         ({"source": "a", "context": "c", "target": "t"}, "c\na", True),
         ({"instruction": "i", "input": "long", "output": "t", "system": "s"}, "s\ni\nlong", False),
         ({"instruction": "i", "input": "a", "output": "t", "prompt": "Do i to a: t"}, "i\na", False),

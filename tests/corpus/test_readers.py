@@ -114,6 +114,10 @@ def test_a_spreadsheets_escaping_of_a_tsv_cell_is_undone(show):
     assert show({"a.tsv": 'src\ttgt\n"say ""hi"""\t""\n'}) == [('say "hi"', ['""'])]
 
 
+def test_returns_may_end_the_rows_and_line_feeds_break_a_cell(show):
+    assert show({"a.csv": 'src,tgt\r"a\nb",c\rd,e'}) == [("a\nb", ["c"]), ("d", ["e"])]
+
+
 def test_a_stray_return_in_an_unquoted_csv_cell_stays(show):
     assert show({"a.csv": "src,tgt\na\rb,c\n"}) == [("a\rb", ["c"])]
 
