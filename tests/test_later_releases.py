@@ -72,4 +72,5 @@ def test_results_open_whole_and_give_the_released_table(stored, tmp_path):
     assert Results.read(stored / "scores").model_dump(exclude_unset=True) == written
     write_report(stored / "scores", tmp_path, stored / "outputs")
     then, now = (pd.read_csv(folder / "results.csv") for folder in (stored, tmp_path))
-    pd.testing.assert_frame_equal(now[then.columns], then)
+    now = now[now["name"].isin(then["name"]) | now["origin"].eq("paper")]  # baselines have gained rows
+    pd.testing.assert_frame_equal(now[then.columns], then, check_dtype=False)

@@ -27,7 +27,9 @@ _RARE, _COMMON = 0.01, 0.05  # shares of the examples
 
 
 def recased(text: str, case: str | None) -> str:
-    change = {"lower": str.lower, "upper": str.upper, None: str}[case]
+    if case is None:
+        return text
+    change = str.lower if case == "lower" else str.upper
     return SENTENCE_SEPARATOR.join(map(change, text.split(SENTENCE_SEPARATOR)))
 
 

@@ -11,6 +11,7 @@ preset: mine
 datasets:
   toy:
     corpus: {name: grammar}
+    tokenizer: {source_length: 128, target_length: 64}
     network: {width: 64, heads: 4}
     training: {learning_rate: 8e-4, schedule: cosine, validation: {every: 7}}
     scoring: {language: no}
@@ -115,7 +116,7 @@ def test_validation_follows_the_data_sets_main_metric(plan):
         ("  b:", "  b; rm:", "cannot be a name"),
         ("  b:", "  b.2:", "cannot be a name"),
         ("  b:", "  a:", "not valid YAML.*duplicate key"),
-        ("[a, b]", "[a, b", "not valid YAML.*line 16"),
+        ("[a, b]", "[a, b", "not valid YAML.*line 17"),
         ("[a, b]", "[a, c]", "experiments.main.models: no model matches 'c'"),
         ("[20]", "[5000]", "experiments.main.steps: a: steps must be from 1 to 2063"),
         ("[20]", "20", "experiments.main.steps: should be a list, such as .20."),

@@ -26,7 +26,7 @@ datasets:
     decoding: {precision: fp32}
     mbr: {utility: bleu}
     scoring: {protocols: [bleu, {name: rouge}], language: en}
-  own: {corpus: {name: files, train: [data/pairs.csv]}}
+  own: {corpus: {name: files, train: [data/pairs.csv]}, tokenizer: {source_length: 9, target_length: 9}}
 models:
   a: {dataset: toy, family: ardiff, anchor: 2, noise_schedule: sqrt}
   b: {dataset: toy, repeats: a, seed: 1}

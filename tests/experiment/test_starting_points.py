@@ -22,9 +22,10 @@ preset: mine
 datasets:
   toy:
     corpus: {name: grammar, tests: {news: data/news.tsv}}
+    tokenizer: {source_length: 128, target_length: 64}
     outside: {theirs: data/theirs.txt}
 models:
-  big: {dataset: toy, family: pretrained, checkpoint: some/name, tokenizer: {target_length: 90}}
+  big: {dataset: toy, family: pretrained, checkpoint: some/name, tokenizer: {source_length: 128, target_length: 90}}
   longer: {dataset: toy, start: data/earlier, network: {dropout: 0.3}}
 students:
   drafts: {dataset: toy, family: block-diffusion, teacher: big}
@@ -74,7 +75,7 @@ def test_a_main_experiment_takes_every_test_set_unless_it_names_one(plan):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (", checkpoint: some/name, tokenizer: {target_length: 90}", "", "big.checkpoint: .* needs one"),
+        (", checkpoint: some/name, tokenizer: {source_length: 128, target_length: 90}", "", "big.checkpoint: .* needs one"),
         ("family: pretrained", "family: cmlm", "big.checkpoint: the cmlm family cannot start from one"),
         (
             "plus, teacher: big",
