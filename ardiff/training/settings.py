@@ -12,7 +12,7 @@ class ValidationSettings(Settings):
     every: int = Field(default=1000, ge=1)  # and after the last step
     sources: int = Field(default=200, ge=1)
     steps: int = Field(default=20, ge=1)
-    # Picks the weights that are kept. `auto` follows the data set's first scoring protocol.
+    # Picks the weights that are kept. `auto` is rouge if all scoring protocols are for summaries.
     metric: Literal["auto", "bleu", "chrf", "rouge"] = "auto"
 
 
