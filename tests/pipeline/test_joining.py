@@ -24,7 +24,7 @@ def published(built, tmp_path_factory):
     folder = Folder(shutil.copytree(built.path, home / "experiment"))
     with folder.params() as params:
         corpus = params["datasets"]["own"]["corpus"]
-        corpus["train"] = str(folder / corpus["train"])
+        corpus["train"] = [str(folder / file) for file in corpus["train"]]
         params["experiments"]["paths"] = {
             "kind": "trajectory",
             "models": ["ardiff"],
