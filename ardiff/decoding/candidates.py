@@ -15,6 +15,7 @@ from ardiff.core.limits import PAD
 from ardiff.corpus.source_form import likeness
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.interfaces import Exportable, NextToken
+from ardiff.models.memory import Footprint, room_for
 from ardiff.models.model import Batch, Model
 from ardiff.models.request import Request
 from ardiff.models.sampler import Run, prepare_sampler
@@ -63,6 +64,7 @@ class CandidateMaker:
         self.model = with_int8_layers(model) if self.precision == "int8" and not exported else model
         self.tokenizer, self.request = tokenizer, request
         self.rows = rows_per_batch(model)
+        self.footprint, self.room = Footprint.of(model.blueprint, model.vocabulary.size), room_for(model)
         self.sources_cut = 0
         with self.computing():
             self.run = prepare_sampler(self.model, request)
@@ -112,8 +114,9 @@ class CandidateMaker:
         waiting = sorted(range(len(sources)), key=lambda i: -len(sources[i]))
         while waiting:
             # The encoder's activations count too, where sources are longer than their candidates together.
-            longest = len(sources[waiting[0]]) // self.model.architecture.target_length
-            batch = waiting[: max(1, self.rows // max(len(candidates), longest))]
+            S, k = len(sources[waiting[0]]), len(candidates)
+            quickest = self.rows // max(k, S // self.model.architecture.target_length)
+            batch = waiting[: max(1, min(quickest, self.room // self.footprint.decoding(S, k)))]
             try:
                 run = steer(batch) if steer else self.run
                 tokens, passes = self._decode(run, [sources[i] for i in batch], candidates)

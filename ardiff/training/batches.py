@@ -1,5 +1,7 @@
 """Which pairs a step trains on: a function of the seed and the step, so resuming needs no state."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,8 +32,15 @@ class BatchOrder:
         return random.permutation(by_length.reshape(-1, self.batch_size))
 
 
-def micro_batches(batch_size: int, most: int | None, rank: int, processes: int) -> list[range]:
+def micro_batches(
+    batch_size: int, most: int, rank: int, processes: int, fit: Callable[[range], bool]
+) -> Iterator[range]:
     """The rows of a global batch that one process takes, pass by pass."""
-    start, stop = batch_size * rank // processes, batch_size * (rank + 1) // processes
-    size = most or batch_size
-    return [range(first, min(first + size, stop)) for first in range(start, stop, size)]
+    first, stop = batch_size * rank // processes, batch_size * (rank + 1) // processes
+    while first < stop:
+        size = most
+        # By halves, because a card is quickest on a few shapes.
+        while not fit(rows := range(first, min(first + size, stop))) and size > 1:
+            size = -(-size // 2)
+        yield rows
+        first = rows.stop

@@ -10,7 +10,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ardiff.core.errors import Paused, UserError
-from ardiff.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from ardiff.training.checkpoint_files import drop_large
+from ardiff.training.checkpoints import Checkpoint, first_names, load_checkpoint, save_checkpoint
 from ardiff.training.history import History, Point
 from ardiff.training.pausing import Pause
 from ardiff.training.trainer import Trainer, section
@@ -69,7 +70,8 @@ class TrainingLoop:
                 if reason:
                     raise Paused(f"{label} is saved at step {done:,} of {settings.steps:,}, as {reason}.")
         if leads:
-            self.trainer.model.load_state_dict(self.best_weights)
+            self.trainer.load(self.trainer.model, self.best_weights)
+            self.best_weights.clear()  # saving the model takes memory too
             print(f"kept the weights of step {self.history.best_step}, which validated best", flush=True)
         return self.history
 
@@ -119,7 +121,10 @@ class TrainingLoop:
         scores, samples = self.validate(averaged)
         self._note(samples=samples)
         if scores[key] >= self.history.best().get(key, 0):
-            self.best_weights = {name: t.to("cpu", copy=True) for name, t in averaged.state_dict().items()}
+            self.best_weights.clear()  # first, so that there are never two copies
+            firsts = first_names(weights := self.trainer.learned(averaged))
+            copies = {name: weights[name].to("cpu", copy=True) for name in set(firsts.values())}
+            self.best_weights = {name: copies[first] for name, first in firsts.items()}
             self._note(best_step=done)
         return scores
 
@@ -133,8 +138,13 @@ class TrainingLoop:
 
     def _save(self) -> None:
         finished = self.history.step == self.trainer.settings.steps
-        tensors = {f"best.{name}": t for name, t in self.best_weights.items()}
+        # If the present weights are the best, they are stored only once.
+        present = self.history.best_step == self.history.step
+        best = self.trainer.learned(self.trainer.averaged) if present else self.best_weights
+        tensors = {f"best.{name}": t for name, t in best.items()}
         tensors |= {"unread_losses": torch.stack(self._losses)} if self._losses else {}
         save_checkpoint(
             self.folder, Checkpoint(tensors | ({} if finished else self.trainer.state()), self.history)
         )
+        if finished:
+            drop_large(self.folder, but=1)

@@ -19,8 +19,9 @@ class ValidationSettings(Settings):
 class TrainingSettings(Settings):
     steps: int = Field(default=10_000, ge=0, le=10**9)  # optimiser steps; 0 takes its start as it is
     batch_size: int = Field(default=64, ge=1, le=10**6)  # pairs a step, over all processes
-    # The most pairs in one pass; more are accumulated. By default, as many as fit the device's memory.
+    # The most pairs in one pass; more are accumulated. Long pairs take smaller passes by themselves.
     micro_batch_size: int | None = Field(default=None, ge=1)
+    freeze_encoder: bool = False  # with its embeddings. For a model that starts from trained weights.
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
     schedule: Literal["cosine", "linear", "constant"] = "cosine"

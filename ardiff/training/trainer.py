@@ -2,6 +2,8 @@
 
 import copy
 from collections import defaultdict
+from statistics import median_low
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, distributed, nn
 
 from ardiff.core.errors import UserError, warn
+from ardiff.models.memory import Footprint, room_for
 from ardiff.models.model import Batch, Model, Pairs
 from ardiff.nn.acceleration import compiling
 from ardiff.nn.devices import autocast, bucket, card_kernels, pick_precision, send
@@ -23,15 +26,32 @@ def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
 
+def _freeze_encoder(model: Model) -> set[str]:
+    """Returns the names of its weights, with those that are tied to them."""
+    encoders = [module for name, module in model.named_modules() if name.rpartition(".")[2] == "encoder"]
+    if not encoders:
+        family = model.architecture.family.name
+        raise UserError(
+            f"training.freeze_encoder: the {family} family has no module named encoder. Remove it."
+        )
+    frozen = set(encoders[0].requires_grad_(False).parameters())
+    return {name for name, weight in model.named_parameters(remove_duplicate=False) if weight in frozen}
+
+
 class Trainer:
     def __init__(self, model: Model, pairs: Pairs, settings: TrainingSettings, seed: int) -> None:
         self.model, self.pairs, self.settings, self.seed = model.train(), pairs, settings, seed
-        # The blueprint is shared, since it never changes.
-        self.averaged = (
-            copy.deepcopy(model, {id(model.blueprint): model.blueprint}).eval().requires_grad_(False)
-        )
-        twins = zip(model.parameters(), self.averaged.parameters(), strict=True)
-        self._weights, self._averages = map(list, zip(*(t for t in twins if t[0].requires_grad), strict=True))
+        self.frozen = _freeze_encoder(model) if settings.freeze_encoder else set()
+        self._weights = [weight for weight in model.parameters() if weight.requires_grad]
+        # The blueprint never changes, and a weight that is not averaged needs no memory of its own.
+        shared: dict[int, Any] = {
+            id(weight): nn.Parameter(weight.detach(), requires_grad=False)
+            for weight in model.parameters()
+            if not (settings.ema_decay and weight.requires_grad)
+        }
+        self.averaged = copy.deepcopy(model, shared | {id(model.blueprint): model.blueprint})
+        twins = zip(model.parameters(), self.averaged.eval().requires_grad_(False).parameters(), strict=True)
+        self._averages = [average for weight, average in twins if weight.requires_grad]
         self._gradients = [torch.zeros_like(weight) for weight in self._weights]
         for weight, gradient in zip(self._weights, self._gradients, strict=True):
             weight.grad = gradient
@@ -48,15 +68,30 @@ class Trainer:
             )
         share = -(-settings.batch_size // self.processes)
         self.micro_batch_size = min(settings.micro_batch_size or share, share)
+        self.footprint, self.room = Footprint.of(model.blueprint, model.vocabulary.size), room_for(model)
         self._pass = captured(self._differentiate, model.device)
 
-    def _differentiate(self, batch: Batch, keys: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """One micro-batch's share of the loss, and its gradients."""
+    def _differentiate(self, batch: Batch, keys: Tensor) -> Tensor:
+        """Add one pass's gradients to the model's. Returns its share of the loss."""
         on_card = self.model.device.type == "cuda"
         with autocast(self.precision, self.model.device), compiling(self.settings.compile and on_card):
             loss = self.model.loss(batch, RowNoise(keys)) * (1 / self.settings.batch_size)
-        gradients = torch.autograd.grad(self.scaler.scale(loss), self._weights, materialize_grads=True)
-        return loss.detach(), [gradient.contiguous() for gradient in gradients]
+        self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def passes(self, step: int) -> list[range]:
+        """This process's rows of a batch. They are sorted by length, so long pairs share a small pass."""
+
+        def fit(rows: range) -> bool:
+            pairs = self.order[step][rows.start : rows.stop]
+            S, N = self.pairs.source_lengths[pairs].max(), self.pairs.target_lengths[pairs].max()
+            return len(rows) * self.footprint.training(int(S), int(N), bool(self.frozen)) <= self.room
+
+        size = self.settings.batch_size
+        return list(micro_batches(size, self.micro_batch_size, self.rank, self.processes, fit))
+
+    def usual_pass_size(self) -> int:
+        return median_low(len(rows) for step in range(9) for rows in self.passes(step)[:1])
 
     def _batch(self, indices: NDArray[np.int64]) -> Batch:
         device, architecture = self.model.device, self.model.architecture
@@ -72,11 +107,9 @@ class Trainer:
         self._seed_dropout(derive_key(self.seed, step, self.rank))
         torch._foreach_zero_([*self._gradients, *self.model.tallies()])
         total = torch.zeros((), device=device)
-        for rows in micro_batches(self.settings.batch_size, self.micro_batch_size, self.rank, self.processes):
+        for rows in self.passes(step):
             noise = RowNoise.for_rows([derive_key(self.seed, step)], rows, device)
-            loss, gradients = self._pass(self._batch(self.order[step][rows.start : rows.stop]), noise.keys)
-            torch._foreach_add_(self._gradients, gradients)
-            total += loss
+            total += self._pass(self._batch(self.order[step][rows.start : rows.stop]), noise.keys)
         return total
 
     def backward(self, step: int) -> Tensor:
@@ -86,11 +119,12 @@ class Trainer:
                 loss = self._accumulate(step)
                 break
             except torch.OutOfMemoryError:
-                if self.micro_batch_size == 1:
+                largest = max(map(len, self.passes(step)))
+                if largest == 1:
                     raise UserError(
                         "out of memory on a single pair. Lower the tokenizer's lengths or the network's size."
                     ) from None
-            self.micro_batch_size = -(-self.micro_batch_size // 2)
+            self.micro_batch_size, self.room = -(-largest // 2), self.room // 2
             self._pass = captured(self._differentiate, self.model.device)  # frees the old graphs' memory
             warn(f"out of memory; going on with the same batch, in passes of {self.micro_batch_size} pairs.")
         if self.processes > 1:
@@ -123,9 +157,9 @@ class Trainer:
             self.scaler.step(optimizer)
         self.scaler.update()
         # The decay ramps up, or a short run would average mostly its random start.
-        decay = min(self.settings.ema_decay, (1 + step) / (10 + step))
-        with torch.no_grad():
-            torch._foreach_lerp_(self._averages, self._weights, 1 - decay)
+        if decay := min(self.settings.ema_decay, (1 + step) / (10 + step)):
+            with torch.no_grad():
+                torch._foreach_lerp_(self._averages, self._weights, 1 - decay)
 
     def up_to_date_average(self) -> Model:
         """With the model's buffers, which a family may change as it trains."""
@@ -140,16 +174,25 @@ class Trainer:
         else:
             torch.manual_seed(seed)
 
+    def learned(self, model: Model, prefix: str = "") -> dict[str, Tensor]:
+        """Frozen weights are left out, since a resumed run builds them as the first one did."""
+        return {prefix + name: t for name, t in model.state_dict().items() if name not in self.frozen}
+
+    def load(self, model: Model, learned: dict[str, Tensor]) -> None:
+        model.load_state_dict(
+            {name: t for name, t in model.state_dict().items() if name in self.frozen} | learned
+        )
+
     def state(self) -> dict[str, Tensor]:
-        tensors = self.model.state_dict(prefix="model.") | self.averaged.state_dict(prefix="averaged.")
+        tensors = self.learned(self.model, "model.") | self.learned(self.averaged, "averaged.")
         for i, optimizer in enumerate(self.optimizers):
             for parameter, slots in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer{i}.{parameter}.{slot}": value for slot, value in slots.items()}
         return tensors | {f"scaler.{key}": torch.tensor(v) for key, v in self.scaler.state_dict().items()}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        self.model.load_state_dict(section(tensors, "model."))
-        self.averaged.load_state_dict(section(tensors, "averaged."))
+        self.load(self.model, section(tensors, "model."))
+        self.load(self.averaged, section(tensors, "averaged."))
         for i, optimizer in enumerate(self.optimizers):
             state: dict[int, dict[str, Tensor]] = defaultdict(dict)
             for name, value in section(tensors, f"optimizer{i}.").items():

@@ -40,6 +40,16 @@ def test_running_out_of_memory_shrinks_the_batch_and_changes_nothing(capsys):
         squeezed.pools(SENTENCES, range(3))
 
 
+def test_long_sources_are_decoded_in_smaller_batches():
+    bounded, sources = maker(), [[1, *[5 + i] * length, 2] for i in range(6) for length in (4, 46)]
+    bounded.room = 6 * bounded.footprint.decoding(6, 2)
+    sizes = [len(batch) for batch, _, _ in bounded._batches(sources, range(2))]
+    assert sizes[0] < 3 and sizes[-1] == 6
+    torch.testing.assert_close(
+        dict(bounded.tokens(sources, range(2))), dict(maker().tokens(sources, range(2)))
+    )
+
+
 def test_shards_and_later_additions_fill_a_journal_as_one_run_does(tmp_path):
     sources = [f"{sentence} {i}" for i in range(5) for sentence in SENTENCES] + ["", "ja 1"]
     journal, sharded = Journal(tmp_path / "pools.db"), maker()

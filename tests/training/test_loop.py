@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -61,9 +62,49 @@ def test_a_run_that_pauses_after_each_step_ends_as_an_unbroken_run(tmp_path, why
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
+def stored_bytes(folder):
+    return [path.stat().st_size for path in checkpoints.newest_first(folder)]
+
+
+def test_a_checkpoint_holds_nothing_twice_and_nothing_frozen(tmp_path):
+    how = {"optimizer": "adamw", "ema_decay": 0.0, "freeze_encoder": True}
+
+    def validate(model):
+        return {"valid_bleu": 1.0, "valid_chrf": 0.0, "valid_empty_rate": 0.0}, [{"output": ""}]
+
+    def report(history):
+        if history.step == 6:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        loop(tmp_path, validate, **how).run(report)
+    resumed, unbroken = loop(tmp_path, validate, **how), loop(tmp_path / "unbroken", validate, **how)
+    start = {name: t.clone() for name, t in resumed.trainer.model.state_dict().items()}
+    learned = sum(t.nbytes for name, t in start.items() if not name.startswith("encoder."))
+    assert 3 * learned < stored_bytes(tmp_path)[0] < 3.2 * learned  # the weights, and AdamW's two moments
+    assert resumed.run(id).points == unbroken.run(id).points
+    end = resumed.trainer.model.state_dict()
+    torch.testing.assert_close(end, unbroken.trainer.model.state_dict(), atol=0, rtol=0)
+    assert all(torch.equal(start[name], end[name]) == name.startswith("encoder.") for name in start)
+
+
+def test_large_checkpoints_are_never_three_and_a_finished_run_keeps_only_its_best_weights(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("ardiff.training.checkpoint_files._LARGE", 1000)
+    counts, fsync = [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: counts.append(len(list(tmp_path.iterdir()))) or fsync(file))
+    first, again = loop(tmp_path), loop(tmp_path)
+    history, weights = first.run(id), first.trainer.model.state_dict()
+    (size,) = stored_bytes(tmp_path)
+    assert max(counts) == 2 and size < 1.1 * sum(t.nbytes for t in weights.values())
+    assert again.run(id) == history
+    torch.testing.assert_close(again.trainer.model.state_dict(), weights, atol=0, rtol=0)
+
+
 def test_a_newer_checkpoint_is_refused_and_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT", 2)
+        patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
         newest = interrupt_at_6(tmp_path)
     with pytest.raises(UserError, match="Upgrade"):
         loop(tmp_path).run(id)

@@ -49,6 +49,55 @@ def test_accumulation_gives_the_whole_batchs_gradients(family):
     torch.testing.assert_close(gradients(family, micro_batch_size=2), gradients(family))
 
 
+def with_a_long_tail(family, longest, **network):
+    """A trainer whose one batch has sources of up to 10 tokens, and two longer ones."""
+    pairs, model = tiny.copying_pairs(16), tiny.model(family, 24, **network)
+    pairs.sources = [[1, *[5] * (n - 2), 2] for n in (longest, longest - 3)] + pairs.sources[2:]
+    pairs.source_lengths[:] = [len(row) for row in pairs.sources]
+    return Trainer(model, pairs, TrainingSettings(batch_size=16), seed=0)
+
+
+def bytes_kept(made):
+    """The most that autograd holds for one pass of a step, besides the weights."""
+    weights, held, most = {w.untyped_storage().data_ptr() for w in made.model.parameters()}, {}, 0
+
+    def keep(tensor):
+        if tensor.untyped_storage().data_ptr() not in weights:
+            held[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    def count(batch, keys):
+        nonlocal most
+        held.clear()
+        loss = made._differentiate(batch, keys)
+        most = max(most, sum(held.values()))
+        return loss
+
+    made._pass = count
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        made.backward(0)
+    return most
+
+
+@pytest.mark.parametrize("family", tiny.MODELS)
+def test_long_sources_take_smaller_passes_within_the_room_and_give_the_same_gradients(family):
+    whole, bounded = with_a_long_tail(family, 48), with_a_long_tail(family, 48)
+    bounded.room = 8 * bounded.footprint.training(10, 10)
+    assert bytes_kept(bounded) <= min(bounded.room, 0.7 * bytes_kept(whole))
+    sizes = list(map(len, bounded.passes(0)))
+    assert len(whole.passes(0)) == 1 and sizes[0] == 8 > sizes[-1]
+    torch.testing.assert_close(tiny.sums(bounded.model), tiny.sums(whole.model))
+
+
+@pytest.mark.parametrize("family", ["transformer", "ardiff-plus", "block-diffusion"])
+def test_the_attention_of_a_long_text_is_computed_again_and_not_kept(family, monkeypatch):
+    kept, again = with_a_long_tail(family, 48), with_a_long_tail(family, 48)
+    before = bytes_kept(kept)
+    monkeypatch.setattr("ardiff.nn.layers.MOST_KEPT_SCORES", 150)
+    assert bytes_kept(again) < before - 16 * 2 * 2 * 48**2 * 4  # rows, layers, heads, scores, bytes
+    torch.testing.assert_close(tiny.sums(again.model), tiny.sums(kept.model))
+
+
 def test_two_gloo_processes_give_one_processs_gradients(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     worker = Path(__file__).parents[1] / "gloo_worker.py"

@@ -147,7 +147,7 @@ def _lead(
             print(f"training {name} on {describe(device)}, in {loop.trainer.precision}", flush=True)
             history = loop.run(observe, f"train {name}", pause)
             model, tokenizer = loop.trainer.model, loop.validate.tokenizer
-            micro_batch_size = loop.trainer.micro_batch_size
+            micro_batch_size = loop.trainer.usual_pass_size()
         lessons = read_json(pairs_folder(name, job.dataset, job.teacher) / "summary.json")
         clear_model(MODELS / name)
         save_model(MODELS / name, model, tokenizer)
