@@ -20,7 +20,11 @@ def training_of(name: str) -> Training:
     if job.get("start") and not job["teacher"]:  # it makes its own pairs
         data_hash = hash_values(data_hash, hash_files(DATA / job["dataset"] / "train.jsonl"))
     fingerprint = hash_values(name, job, data_hash, read_plan(CodeList, f"code/train/{name}").digest)
-    return Training(data_hash, fingerprint, work_folder("train") / f"{name}-{fingerprint}")
+    return Training(data_hash, fingerprint, checkpoints_of(name, fingerprint))
+
+
+def checkpoints_of(name: str, fingerprint: str) -> Path:
+    return work_folder("train") / f"{name}-{fingerprint}"
 
 
 def decoding_of(name: str) -> str:

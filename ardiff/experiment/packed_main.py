@@ -61,7 +61,7 @@ def _run(manifest: dict[str, Any], arguments: argparse.Namespace, results: Path)
     from ardiff.experiment.stages.decode import decode
     from ardiff.experiment.stages.train import train
     from ardiff.experiment.workspace import MODELS, PLAN, POOLS, TRAINING, Context, Runtime, read_plan
-    from ardiff.training.checkpoints import newest_first
+    from ardiff.training.checkpoint_files import newest_first
 
     def hand_back(files: list[Path]) -> None:
         _write_result(manifest, [file for file in files if file.is_file()], results, arguments.part_mb)

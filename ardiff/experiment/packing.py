@@ -42,7 +42,7 @@ from ardiff.experiment.workspace import (
 from ardiff.models.folder import ModelFolder
 from ardiff.tracking.scores import training_run
 from ardiff.tracking.tracker import Tracker
-from ardiff.training.checkpoints import newest_first
+from ardiff.training.checkpoint_files import newest_first
 from ardiff.training.history import TrainingSummary
 from ardiff.training.job import TrainJob
 

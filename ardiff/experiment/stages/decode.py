@@ -11,16 +11,20 @@ from ardiff.decoding.journal import Journal, fill
 from ardiff.decoding.trajectories import trace
 from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import CodeList, current_code
-from ardiff.experiment.fingerprints import decoding_of
+from ardiff.experiment.fingerprints import checkpoints_of, decoding_of
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
 from ardiff.experiment.own_files import clear_pools
-from ardiff.experiment.workspace import DATA, MODELS, PLAN, POOLS, Context, read_plan
+from ardiff.experiment.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, Context, read_plan
 from ardiff.mbr.pool_writing import FORMAT, write_pools
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, pick_precision, tune_process
+from ardiff.training.checkpoint_files import drop_large
 
 
 def decode(name: str) -> None:
+    # Only now has DVC recorded the model, so that a kill can no longer make it train again.
+    if not is_worker() and (summary := TRAINING / name / "summary.json").is_file():
+        drop_large(checkpoints_of(name, read_json(summary)["fingerprint"]))
     with users_errors(HERE):
         _decode(name)
 

@@ -39,7 +39,7 @@ from ardiff.models.folder import CHECKPOINT
 from ardiff.models.model import Model
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.nn.devices import describe, pick_device, tune_process
-from ardiff.training.checkpoints import newest_first
+from ardiff.training.checkpoint_files import newest_first
 from ardiff.training.history import History, TrainingSummary
 from ardiff.training.job import TrainJob
 from ardiff.training.loop import TrainingLoop
