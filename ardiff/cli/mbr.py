@@ -1,13 +1,18 @@
 """`ardiff mbr`: choose one output from each pool of candidates."""
 
+from collections.abc import Iterable
+from itertools import tee
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ardiff.cli.part_options import SetOption, part_settings
 from ardiff.core.errors import UserError
 from ardiff.core.limits import MAX_CANDIDATES
+
+if TYPE_CHECKING:
+    from ardiff.mbr.utility import Utility
 
 
 def mbr(
@@ -32,6 +37,9 @@ def mbr(
     source: Annotated[
         Path | None, typer.Option(help="For --reranker: each pool's source, one a line.")
     ] = None,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="Compare the candidates with their subword marks and the like.")
+    ] = False,
 ) -> None:
     """Print each pool's minimum Bayes risk winner: the candidate that the others agree with most."""
     if k is not None and not 1 <= k <= MAX_CANDIDATES:
@@ -41,11 +49,9 @@ def mbr(
     if reranker and (settings or utility != "bleu"):
         raise UserError("--reranker takes the place of a utility. Drop --utility and --set.")
 
-    from ardiff.core.appearance import warn_of_oddities
     from ardiff.core.parts import find_at
     from ardiff.core.text import one_line
     from ardiff.mbr.pools import read_pools
-    from ardiff.mbr.selection import select
     from ardiff.mbr.utility import Utility
 
     chosen = find_at(Utility, utility, "--utility").parse(part_settings(settings), f"--utility {utility}")
@@ -53,11 +59,22 @@ def mbr(
     if reranker and source:
         winners = _reranked([each[:k] for each in read_pools(pool, k or 1)], reranker, source)
     else:
-        winners = [winner for (winner,) in select(read_pools(pool, k or 1), [k] if k else None, chosen)]
+        winners = _selected(read_pools(pool, k or 1), k, chosen, verbatim)
     if not winners:
         raise UserError(f"{pool} holds no pools. Check the path.")
-    warn_of_oddities(winners, pool, numbered=False)
     print("\n".join(map(one_line, winners)))
+
+
+def _selected(pools: Iterable[list[str]], k: int | None, utility: "Utility", verbatim: bool) -> list[str]:
+    """Chosen by their cleaned text, since padding would agree with padding, and returned as written."""
+    from ardiff.mbr.selection import select
+    from ardiff.metrics.cleaning import cleaner, sampling
+
+    pools, sample = sampling(pool[:k] for pool in pools)
+    clean, _ = cleaner([] if verbatim else sample)
+    first, second = tee((pool, list(map(clean, pool))) for pool in pools)
+    winners = select((plain for _, plain in first), None, utility)
+    return [pool[plain.index(winner)] for (winner,), (pool, plain) in zip(winners, second, strict=True)]
 
 
 def _reranked(pools: list[list[str]], model_dir: Path, source: Path) -> list[str]:

@@ -1,7 +1,6 @@
 """`ardiff score`: score outputs under a named protocol."""
 
 import json
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,10 +17,10 @@ _SELF_BLEU = "self-bleu"  # not a protocol file, as it reads pools and no refere
 
 
 def score(
-    hyp: Annotated[Path, typer.Option(metavar="F", help="Outputs, one a line; for self-bleu, a pool file.")],
+    hyp: Annotated[Path, typer.Option(metavar="F", help="Outputs: lines or a table; for self-bleu, pools.")],
     ref: Annotated[
         list[Path] | None,
-        typer.Option(metavar="F", help="References, one a line. Repeat for several; blank means none."),
+        typer.Option(metavar="F", help="References: lines or a table. Repeat for several."),
     ] = None,
     protocol: Annotated[
         str,
@@ -33,7 +32,7 @@ def score(
     ] = "bleu",
     settings: SetOption = None,
     lang: Annotated[
-        str | None, typer.Option(metavar="L", help="The outputs' language, such as de or zh. Default: en.")
+        str | None, typer.Option(metavar="L", help="The outputs' language, such as de or en-zh. Default: en.")
     ] = None,
     lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case. ROUGE always does.")] = False,
     source: Annotated[
@@ -44,7 +43,7 @@ def score(
     ] = False,
     verbatim: Annotated[
         bool,
-        typer.Option("--verbatim", help="Take each line as one text, even if it looks like JSON or SGML."),
+        typer.Option("--verbatim", help="Score each line as it stands: read no layout, and clean nothing."),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -55,7 +54,7 @@ def score(
             raise UserError(
                 f"self-bleu compares the samples of a pool with each other. Leave out {given[0]}."
             )
-        _show(_self_bleu(hyp, lowercase), as_json)
+        _show(_self_bleu(hyp, lowercase, verbatim), as_json)
         return
     shared = {"language": lang, "lowercase": lowercase or None, "drop_repeats": drop_repeats or None}
     chosen = _choose(protocol, shared, part_settings(settings))
@@ -63,12 +62,7 @@ def score(
         raise UserError(f"the {protocol} protocol needs references. Add --ref FILE.")
     if source and not chosen.reads_sources:
         raise UserError(f"the {protocol} protocol reads no sources. Leave out --source.")
-    outputs, references, sources = _read_rows(chosen, hyp, ref, source, verbatim)
-    if chosen.groups_rows and source is None and max(map(len, references)) == 1:
-        warn("without --source, each row is an example with one reference, which lowers BLEU.")
-    for caution in chosen.cautions(outputs, [text for texts in references for text in texts]):
-        warn(caution)
-    _show(chosen.score(outputs, references, sources), as_json)
+    _show(_scored(chosen, hyp, ref, source, verbatim), as_json)
 
 
 def _choose(name: str, shared: dict[str, Any], own: dict[str, Any]) -> "ScoringProtocol":
@@ -88,53 +82,53 @@ def _choose(name: str, shared: dict[str, Any], own: dict[str, Any]) -> "ScoringP
     return protocol.parse(protocol.declared(shared) | own, f"--protocol {name}")
 
 
-def _self_bleu(path: Path, lowercase: bool) -> "Scores":
-    from ardiff.core.appearance import too_short_for_bleu, warn_of_oddities
+def _self_bleu(path: Path, lowercase: bool, verbatim: bool) -> "Scores":
+    from ardiff.core.appearance import too_short_for_bleu
     from ardiff.mbr.pools import read_pools
+    from ardiff.metrics.cleaning import cleaner, sampling, signed
     from ardiff.metrics.diversity import self_bleu
 
-    firsts: list[str] = []
-
-    def remembering(pools: Iterable[list[str]]) -> Iterator[list[str]]:
-        for pool in pools:
-            firsts.append(pool[0])
-            yield pool
-
-    scores = self_bleu(remembering(read_pools(path, at_least=2)), lowercase=lowercase)
-    warn_of_oddities(firsts, path, numbered=False)
-    if too_short_for_bleu(firsts):
+    pools, sample = sampling(read_pools(path, at_least=2))
+    clean, names = cleaner([] if verbatim else sample)
+    scores = self_bleu((list(map(clean, pool)) for pool in pools), lowercase=lowercase)
+    if too_short_for_bleu(list(map(clean, sample))):
         warn(
             f"hardly any sample in {path} has 4 tokens, so Self-BLEU is low even where the samples are equal."
         )
-    return scores
+    return signed(scores, names)
 
 
-def _read_rows(
+def _scored(
     protocol: "ScoringProtocol", hyp: Path, refs: list[Path], source: Path | None, verbatim: bool
-) -> tuple[list[str], list[list[str]], list[str] | None]:
-    from ardiff.core.appearance import warn_of_oddities
-    from ardiff.metrics.text_files import TextFile, aligned, read_outputs, read_references, read_sources
+) -> "Scores":
+    from ardiff.metrics.cleaning import cleaned, signed
+    from ardiff.metrics.pairing import aligned
+    from ardiff.metrics.text_files import read_files
 
-    if verbatim:
-        files = [TextFile.verbatim(path) for path in (hyp, *refs)]
-    else:
-        files = [read_outputs(hyp)]
-        files += [read_references(path, files[0]) for path in refs]
-    sources = [(TextFile.verbatim if verbatim else read_sources)(source)] if source else []
-    outputs, *columns = aligned(files + sources)
-    source_rows = columns.pop() if source else None
-    for file in [] if verbatim else {file.path: file for file in files}.values():
-        warn_of_oddities([protocol.as_counted(" ".join(row)) for row in file.rows], file.path)
-    references = [[text for row in rows for text in row] for rows in zip(*columns, strict=True)]
-    blank = [number for number, texts in enumerate(references, 1) if not "".join(texts).strip()]
-    names = ", ".join(map(str, refs))
-    if len(blank) == len(references):
-        raise UserError(f"{names}: there is no reference text to score against. Check the path.")
-    if blank:
-        warn(
-            f"{names}: no reference on {len(blank)} line(s), first line {blank[0]}; nothing can match there."
+    files = read_files(hyp, refs, source, verbatim)
+    output_rows, *columns = aligned(files)
+    outputs, sources = [row[0] for row in output_rows], [row[0] for row in columns.pop()] if source else None
+    references, names = [[text for row in rows for text in row] for rows in zip(*columns, strict=True)], []
+    if not verbatim:
+        texts = cleaned(protocol, outputs, columns)
+        outputs, references = texts.outputs, texts.references
+        names = [*(name for file in files for name in file.removed), *texts.names]
+    counts, where = [sum(bool(text.strip()) for text in row) for row in references], ", ".join(map(str, refs))
+    if not any(counts):
+        raise UserError(f"{where}: there is no reference text to score against. Check the path.")
+    if protocol.groups_rows and source is None and max(counts) == 1 < len(counts):
+        raise UserError(
+            f"{where} has one reference a row, so nothing shows which rows belong to one example. "
+            "Add --source FILE, with each row's source."
         )
-    return [row[0] for row in outputs], references, [row[0] for row in source_rows] if source_rows else None
+    if 0 in counts:
+        warn(
+            f"{where}: no reference on {counts.count(0):,} line(s), first line {counts.index(0) + 1}, "
+            f"so only the other {len(counts) - counts.count(0):,} are scored."
+        )
+    for caution in protocol.cautions(outputs, [text for row in references for text in row]):
+        warn(caution)
+    return signed(protocol.score(outputs, references, sources), names)
 
 
 def _show(scores: "Scores", as_json: bool) -> None:

@@ -5,14 +5,11 @@ Each check judges a whole file by the share of its texts that show the sign, so 
 
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import regex
-
-from ardiff.core.errors import warn
 
 BLEU_ORDER = 4
 _SAMPLED_TEXTS = 2_000
@@ -27,9 +24,8 @@ _UNSPACED_CHARACTER = regex.compile(UNSPACED)
 _MAY_BE_UNSPACED = re.compile("[\u0e00-\U0010ffff]")  # many times quicker, and rules out most texts
 _SPACED_WORD = regex.compile(rf"[[\p{{L}}\p{{M}}]--{UNSPACED}]+", regex.V1)
 _TOKEN = regex.compile(rf"{UNSPACED}|[\w--{UNSPACED}]+|\S", regex.V1)
-_ESCAPE = regex.compile(r"&(?:apos|quot|amp|lt|gt|#\d+|#x\p{AHex}+);|@[-,.]@")
-_SPLIT_OFF = regex.compile(r"\w (?:[.,](?!\S)|n't\b|' ?(?:s|t|re|ve|ll|d|m)\b)")
-_ATTACHED = regex.compile(r"\w(?:[.,](?!\S)|'(?:s|re|ve|ll|d|m)\b|\wn't\b)")
+# Not <s> and <t>, which mark sentences.
+_TAG = regex.compile(r'<[?!](?:xml|DOCTYPE)|</(?![stw]>)[a-zA-Z][\w:-]*>|<[a-zA-Z]+ [\w:-]+="|<br ?/?>')
 
 
 @dataclass(frozen=True)
@@ -81,10 +77,7 @@ _LAYOUTS = [
     ),
     _Sign(
         "markup",
-        # Not <s> and <t>, which mark sentences.
-        regex.compile(
-            r'<[?!](?:xml|DOCTYPE)|</(?![stw]>)[a-zA-Z][\w:-]*>|<[a-zA-Z]+ [\w:-]+="|<br ?/?>'
-        ).search,
+        _TAG.search,
         0.3,
         "holds markup (SGML, XML or HTML), whose tags would count as words",
         f"{_ONE_TEXT_PER_LINE}, without the tags.",
@@ -105,25 +98,25 @@ _LEFTOVERS = [
         "Write the texts again with colour turned off.",
     ),
 ]
+# Not <unk> or [MASK], which stand for a word.
+SPECIAL_TOKEN = (
+    r"\[(?:CLS|SEP|PAD|BOS|EOS|SOS|START|END|STOP)\]|</?s>|<(?i:pad|[bes]os|cls|blank|extra_id_\d+)>"
+    r"|<\|\w+\|>|<｜[\w▁]+｜>|<(?:start|end)_of_turn>"
+)
 _SPECIAL_TOKEN = regex.compile(
-    r"\[(?:CLS|SEP|PAD|MASK|BOS|EOS|START|END|STOP)\]|</?s>|<(?i:pad|[bes]os|mask|blank|extra_id_\d+)>"
-    r"|<\|\w+\|>|<(?:start|end)_of_turn>|^(?:__[a-z]{2,3}__|[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}) "
+    SPECIAL_TOKEN + r"|\[MASK\]|<mask>|^(?:__[a-z]{2,3}__|[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}) "
 )
 
 
-def oddities(texts: Sequence[str], *, numbered: bool = True) -> list[Oddity]:
-    """What the texts hold besides plain text. Tokenised text and sentence separators are plain.
-
-    `numbered` says that the texts are the lines of a file, so that a message can point to one.
-    """
-    sample = _sample(texts)
+def oddities(texts: Sequence[str]) -> list[Oddity]:
+    """What the lines of a file hold besides plain text. Tokenised text and sentence separators are plain."""
+    sample = sampled(texts)
 
     def seen(sign: _Sign) -> list[Oddity]:
         lines = [number for number, text in sample.items() if sign.shown_by(text)]
         if len(lines) <= sign.share * len(sample):
             return []
-        place = f" (see line {lines[0]})" if numbered else ""
-        return [Oddity(sign.kind, f"{sign.description}{place}. {sign.remedy}")]
+        return [Oddity(sign.kind, f"{sign.description} (see line {lines[0]}). {sign.remedy}")]
 
     for layout in _LAYOUTS:
         if found := seen(layout):
@@ -139,14 +132,9 @@ def oddities(texts: Sequence[str], *, numbered: bool = True) -> list[Oddity]:
     return [oddity for sign in (*_LEFTOVERS, special) for oddity in seen(sign)]
 
 
-def warn_of_oddities(texts: Sequence[str], name: object, *, numbered: bool = True) -> None:
-    for oddity in oddities(texts, numbered=numbered):
-        warn(f"{name} {oddity.message}")
-
-
 def unspaced_language(texts: Sequence[str]) -> str | None:
     """The likely language of texts that are mostly in a script without spaces, or else None."""
-    text = " ".join(_sample(texts).values())
+    text = " ".join(sampled(texts).values())
     if not _MAY_BE_UNSPACED.search(text):
         return None
     counts = {code: len(regex.findall(f"[{script}]", text)) for code, script in _SCRIPTS.items()}
@@ -160,7 +148,7 @@ def unspaced_language(texts: Sequence[str]) -> str | None:
 
 def is_segmented(texts: Sequence[str]) -> bool:
     """Whether spaces have been put between the words of such a script."""
-    sample = _sample(texts).values()
+    sample = sampled(texts).values()
     words = " ".join(sample).split()
     return len(words) >= 3 * len(sample) and sum(map(len, words)) <= 6 * len(words)
 
@@ -172,53 +160,40 @@ def spaced_out(text: str) -> str:
 
 def too_short_for_bleu(texts: Sequence[str]) -> bool:
     """Whether hardly any text has 4 tokens. Without a matching run of 4, a perfect output has BLEU 0."""
-    sample = _sample(texts).values()
+    sample = sampled(texts).values()
     return 20 * sum(len(_TOKEN.findall(text)) >= BLEU_ORDER for text in sample) < len(sample)
 
 
-def is_tokenised(texts: Sequence[str]) -> bool | None:
-    """Whether punctuation and endings such as 's stand apart from their words; None if nothing shows it."""
-    text = "\n".join(_sample(texts).values())
-    apart, attached = len(_SPLIT_OFF.findall(text)), len(_ATTACHED.findall(text))
-    unclear = max(apart, attached) <= 3 * min(apart, attached) or "▁" in text  # its spaces mean nothing
-    return None if unclear else apart > attached
-
-
-def is_escaped(texts: Sequence[str]) -> bool | None:
-    """Whether the texts write &apos; and the like, as Moses does; None if nothing shows it."""
-    text = "\n".join(_sample(texts).values())
-    escaped, bare = len(_ESCAPE.findall(text)), len(regex.findall(r"['\"]", text))
-    return None if escaped == bare else escaped > bare
+def leaning(text: str, one: str, other: str) -> bool | None:
+    """Whether the first pattern is far more common than the second; None if neither is."""
+    ones, others = len(regex.findall(one, text)), len(regex.findall(other, text))
+    return None if max(ones, others) <= 3 * min(ones, others) else ones > others
 
 
 def is_lower_case(texts: Sequence[str]) -> bool | None:
     """Whether no text has a capital, False if many have one, and else None."""
-    cased = [text for text in _sample(texts).values() if text.lower() != text.upper()]
+    cased = [text for text in sampled(texts).values() if text.lower() != text.upper()]
     capitals = sum(not regex.sub(r"<\w+>|\[\w+\]", "", text).islower() for text in cased)
     return True if cased and not capitals else False if 4 * capitals > len(cased) else None
 
 
-def is_composed(texts: Sequence[str]) -> bool | None:
-    """Whether all texts are in Unicode's NFC form, which joins accents to their letters; None if most are."""
-    sample = _sample(texts).values()
-    apart = sum(not unicodedata.is_normalized("NFC", text) for text in sample)
-    return True if sample and not apart else False if 50 * apart > len(sample) else None
-
-
 def has_curly_apostrophes(texts: Sequence[str]) -> bool | None:
     """Whether they write it’s rather than it's; None if nothing shows it."""
-    text = "\n".join(_sample(texts).values())
-    curly, straight = (len(regex.findall(rf"{mark}\w", text)) for mark in "’'")
-    return None if max(curly, straight) <= 3 * min(curly, straight) else curly > straight
+    return leaning("\n".join(sampled(texts).values()), r"’\w", r"'\w")
+
+
+def is_marked_up(texts: Sequence[str]) -> bool | None:
+    """Whether many texts hold tags of HTML or XML, False if none does, and else None."""
+    sample = sampled(texts).values()
+    tagged = sum(map(bool, map(_TAG.search, sample)))
+    return True if 3 * tagged > len(sample) else False if sample and not tagged else None
 
 
 # For each trait: its check, how texts that have it are described, and the remedy.
 _TRAITS = {
-    "tokenisation": (is_tokenised, "tokenised", "Detokenise them, as sacremoses detokenize does."),
-    "escapes": (is_escaped, "escaped, as in &apos;s,", "Undo that, as sacremoses detokenize does."),
     "case": (is_lower_case, "in lower case", "Ignore case: --lowercase, or lowercase: true in scoring."),
     "apostrophes": (has_curly_apostrophes, "written with curly apostrophes", "Write ' for ’ on both sides."),
-    "accents": (is_composed, "in Unicode's NFC form", "Normalise both to NFC."),
+    "markup": (is_marked_up, "written with markup", "Remove the tags, unless they belong to the text."),
 }
 
 
@@ -235,7 +210,7 @@ def disagreements(outputs: Sequence[str], references: Sequence[str]) -> dict[str
     return found
 
 
-def _sample(texts: Sequence[str]) -> dict[int, str]:
+def sampled(texts: Sequence[str]) -> dict[int, str]:
     """Evenly spread texts that are not blank, by their number from 1."""
     stride = 1 + len(texts) // _SAMPLED_TEXTS
     starts = {row + 1: texts[row][:_SAMPLED_CHARACTERS] for row in range(0, len(texts), stride)}

@@ -1,19 +1,19 @@
 """Scoring outputs that no model of ours wrote: the trivial baselines, and those of outside systems."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from ardiff.core.errors import UserError
-from ardiff.core.files import hash_values
-from ardiff.core.text import one_line
+from ardiff.core.files import hash_values, read_json, write_json
 from ardiff.corpus.examples import Example, read_split
 from ardiff.decoding.job import subset
 from ardiff.experiment.scoring import remembered, score_outputs
 from ardiff.experiment.sweep import Outside, ScoreJob
-from ardiff.experiment.workspace import DATA, work_folder
+from ardiff.experiment.workspace import DATA, hash_splits, work_folder
+from ardiff.metrics.pairing import TextFile, in_order, without_numbering
 from ardiff.metrics.results import Baseline, Result
 from ardiff.metrics.settings import ScoringSettings
 from ardiff.metrics.text_files import read_outputs
@@ -24,18 +24,30 @@ Scored = tuple[Baseline, dict[str, Any]]  # with the statistics of its scores
 
 
 def _scored(
-    outputs: list[str], examples: list[Example], settings: ScoringSettings, code: str, **row: Any
+    outputs: list[str],
+    examples: list[Example],
+    settings: ScoringSettings,
+    code: str,
+    removed: Sequence[str] = (),
+    **row: Any,
 ) -> Scored:
     sources, references = [each.source for each in examples], [each.references for each in examples]
-    key = hash_values(code, settings.model_dump(), outputs, references, sources)
-    compute = partial(score_outputs, outputs, references, None, settings, key, sources, row["outside"])
+    key = hash_values(code, settings.model_dump(), outputs, references, sources, removed)
+    compute = partial(
+        score_outputs, outputs, references, None, settings, key, sources, None, removed, row["outside"]
+    )
     scores, statistics = remembered(work_folder("score") / f"{key}.npz", compute)
     return Baseline(n=len(examples), scores=scores, **row), statistics
 
 
+def _read(system: Outside, examples: list[Example]) -> TextFile:
+    references = TextFile(DATA / system.dataset, [example.references for example in examples])
+    return in_order(without_numbering(read_outputs(Path(system.file)), references), references)
+
+
 def outside_outputs(system: Outside, examples: list[Example], corpus: str) -> list[str]:
     """One for each example. CommonGen's own files repeat each output once for each of its references."""
-    lines = [one_line(row[0]).strip() for row in read_outputs(Path(system.file)).rows]
+    lines = [text.strip() for (text,) in _read(system, examples).rows]
     firsts = [0, *accumulate(len(example.references) for example in examples)]
     if corpus == "commongen" and system.split == "test" and len(lines) == firsts[-1]:
         return [lines[first] for first in firsts[:-1]]
@@ -45,6 +57,15 @@ def outside_outputs(system: Outside, examples: list[Example], corpus: str) -> li
             f"{len(examples):,} sources. Give one line for each of those, in their order."
         )
     return lines[: len(examples)]
+
+
+def _trivial(sources: list[str], dataset: str, corpus: str, code: str) -> dict[str, list[str]]:
+    """Remembered, as the search of a large training set takes minutes."""
+    path = work_folder("score") / f"{hash_values(code, sources, corpus, hash_splits(dataset))}.json"
+    if not path.exists():
+        train = partial(read_split, DATA / dataset, "train")
+        write_json(path, list(trivial_outputs(sources, train, corpus).items()))
+    return dict(read_json(path))
 
 
 def score_baselines(results: list[Result], job: ScoreJob, code: str) -> Iterator[Scored]:
@@ -58,12 +79,13 @@ def score_baselines(results: list[Result], job: ScoreJob, code: str) -> Iterator
             examples[: min(n, _MOST_SOURCES)],
             settings.model_copy(update={"protocols": settings.protocols[:1]}),
         )
-        train = partial(read_split, DATA / dataset, "train")
-        trivial = trivial_outputs([each.source for each in chosen], train, job.corpora[dataset])
+        trivial = _trivial([each.source for each in chosen], dataset, job.corpora[dataset], code)
         for label, outputs in trivial.items():
             yield _scored(outputs, chosen, first, code, label=label, outside=False, **where)
         for system in job.outside:
             if (system.dataset, system.split) == (dataset, split):
                 lines = outside_outputs(system, everything, job.corpora[dataset])
-                outputs = [lines[i] for i in order]
-                yield _scored(outputs, examples, settings, code, label=system.name, outside=True, **where)
+                outputs, removed = [lines[i] for i in order], _read(system, everything).removed
+                yield _scored(
+                    outputs, examples, settings, code, removed, label=system.name, outside=True, **where
+                )

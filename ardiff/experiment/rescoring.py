@@ -13,7 +13,7 @@ from ardiff.corpus.examples import Example, read_split
 from ardiff.corpus.prepare import prepare
 from ardiff.decoding.job import subset
 from ardiff.experiment.params import Params
-from ardiff.experiment.scoring import score_outputs
+from ardiff.experiment.scoring import score_outputs, taught_targets
 from ardiff.metrics.results import Score
 from ardiff.metrics.settings import ScoringSettings
 from ardiff.reporting.outputs import read_packed
@@ -65,8 +65,9 @@ def rescore(report: Path) -> Iterator[Comparison]:
         with tempfile.TemporaryDirectory() as scratch:
             prepare(dataset.corpus.model_copy(update={"tests": tests}), Path(scratch))
             splits = {split: list(read_split(Path(scratch), split)) for split in of_dataset.split.unique()}
+            taught = taught_targets(Path(scratch))
         for (path, split, n), rows in of_dataset.groupby(["outputs", "split", "n"], sort=False):
-            found = _score(report, path, splits[split], int(n), dataset.scoring)
+            found = _score(report, path, splits[split], int(n), dataset.scoring, taught)
             for row in rows.itertuples():
                 if (row.protocol, row.metric) not in found:
                     raise UserError(
@@ -77,7 +78,7 @@ def rescore(report: Path) -> Iterator[Comparison]:
 
 
 def _score(
-    report: Path, name: str, examples: list[Example], n: int, settings: ScoringSettings
+    report: Path, name: str, examples: list[Example], n: int, settings: ScoringSettings, taught: list[str]
 ) -> dict[tuple[str, str], Score]:
     path = report / name
     lines = read_packed(path).split("\n")[:-1]
@@ -92,5 +93,5 @@ def _score(
     by_index = dict(zip(sorted(order), lines, strict=True))
     outputs, references = [by_index[i] for i in order], [examples[i].references for i in order]
     sources = [examples[i].source for i in order]
-    scores, _ = score_outputs(outputs, references, None, settings, "rescore", sources)
+    scores, _ = score_outputs(outputs, references, None, settings, "rescore", sources, taught)
     return {(score.protocol, score.metric): score for score in scores}

@@ -5,24 +5,32 @@ import json
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ardiff.core.appearance import oddities
 from ardiff.core.errors import warn
 from ardiff.core.files import write_bytes
+from ardiff.corpus.examples import read_split
+from ardiff.metrics.cleaning import cleaned, cleaner, signed
 from ardiff.metrics.diversity import self_bleu
 from ardiff.metrics.intervals import interval
 from ardiff.metrics.measure import Scores
-from ardiff.metrics.protocol import ScoringProtocol
 from ardiff.metrics.results import Score
 from ardiff.metrics.settings import ScoringSettings
 
 # The scores, and by their `statistics` keys the rows that each was summed from.
 Scored = tuple[list[Score], dict[str, NDArray[np.float64]]]
+_TAUGHT_TARGETS = 2_000
+
+
+def taught_targets(folder: Path) -> list[str]:
+    """Enough of a prepared data set's training targets to show how they are written."""
+    return [example.references[0] for example in islice(read_split(folder, "train"), _TAUGHT_TARGETS)]
 
 
 def score_outputs(
@@ -32,17 +40,36 @@ def score_outputs(
     settings: ScoringSettings,
     key: str,
     sources: Sequence[str] | None = None,
+    taught: Sequence[str] | None = (),
+    removed: Sequence[str] = (),
     warns: bool = True,
 ) -> Scored:
-    """Under each of the data set's protocols, and for diversity if there are pools."""
+    """Under each of the data set's protocols, and for diversity if there are pools.
+
+    `taught` holds training targets, for which the references stand in if it is empty. It is None for
+    outputs that no model of ours wrote, which are cleaned as `ardiff score` cleans a file. `removed` names
+    what was taken out of those when they were read.
+    """
+    if taught is not None and not taught:
+        taught = [text for texts in references for text in texts]
     found: dict[str, Scores] = {}
     for name, chosen in settings.chosen("params.yaml", "scoring").items():
-        if warns:
-            _warn_of_appearance(chosen, outputs, [text for texts in references for text in texts])
+        texts = cleaned(chosen, outputs, [references], taught)
+        scored = np.array([bool("".join(row).strip()) for row in texts.references])
+        cautions = chosen.cautions(texts.outputs, [text for row in texts.references for text in row])
+        if not scored.all():
+            cautions.append(
+                f"{(~scored).sum():,} of {len(scored):,} sources have no reference, and are left out."
+            )
+        for caution in cautions if warns else []:
+            _warn_once(caution)
         # Each row is a whole example already, and must stay a row so that results can be paired.
-        found[name] = chosen.score(outputs, references, None if chosen.groups_rows else sources)
+        result = chosen.score(texts.outputs, texts.references, None if chosen.groups_rows else sources)
+        measures = {metric: measure.spread(scored) for metric, measure in result.measures.items()}
+        found[name] = signed(replace(result, measures=measures), [*removed, *texts.names])
     if pools:
-        found["self-bleu"] = self_bleu(pools)
+        clean, names = cleaner(taught or ())
+        found["self-bleu"] = signed(self_bleu(list(map(clean, pool)) for pool in pools), names)
     scores, statistics = [], {}
     for protocol, result in found.items():
         for metric, measure in result.measures.items():
@@ -69,14 +96,6 @@ def score_outputs(
 
 
 _warn_once = cache(warn)  # a run scores many configurations, which share their faults
-
-
-def _warn_of_appearance(protocol: ScoringProtocol, outputs: Sequence[str], references: Sequence[str]) -> None:
-    for side, texts in {"outputs": outputs, "references": references}.items():
-        for oddity in oddities([protocol.as_counted(text) for text in texts], numbered=False):
-            _warn_once(f"the text of the {side} {oddity.message}")
-    for caution in protocol.cautions(outputs, references):
-        _warn_once(caution)
 
 
 def write_arrays(path: Path, arrays: dict[str, NDArray[np.generic]]) -> None:

@@ -11,13 +11,14 @@ def diagnose(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> 
     """A source's reference length is the mean over its references. Unspaced scripts count by character."""
     outputs = [spaced_out(hypothesis).split() for hypothesis in hypotheses]
     words = sum(map(len, outputs))
-    reference_words = 0.0
-    for texts in references:
+    compared_words, reference_words = 0, 0.0
+    for output, texts in zip(outputs, references, strict=True):
         lengths = [length for text in texts if (length := len(spaced_out(text).split()))]
+        compared_words += len(output) * bool(lengths)
         reference_words += sum(lengths) / max(len(lengths), 1)
     repeats = sum(before == word for output in outputs for before, word in pairwise(output))
     return {
-        "length_ratio": words / max(reference_words, 1),
+        "length_ratio": compared_words / max(reference_words, 1),
         "empty_rate": 100 * outputs.count([]) / max(len(outputs), 1),
         "repeat_rate": 100 * repeats / max(words, 1),
     }

@@ -37,7 +37,16 @@ class Measure:
 
     def head(self, n: int) -> "Measure":
         """The same measure on the first `n` sources."""
-        return Measure(self.kind, self.statistics[:n])
+        return self._with(self.statistics[:n])
+
+    def spread(self, scored: np.ndarray) -> "Measure":
+        """With a row of zeros, which changes no score, for each source where `scored` is False."""
+        rows = np.zeros((len(scored), self.statistics.shape[1]), self.statistics.dtype)
+        rows[scored] = self.statistics
+        return self._with(rows)
+
+    def _with(self, statistics: np.ndarray) -> "Measure":
+        return Measure(self.kind, statistics)
 
     def score_totals(self, totals: np.ndarray) -> np.ndarray:
         """Scores [...] of summed statistics [..., s]."""
@@ -59,8 +68,8 @@ class OwnFormula(Measure):
         super().__init__(_LINEARISED, statistics)
         self._formula = formula
 
-    def head(self, n: int) -> Measure:
-        return OwnFormula(self.statistics[:n], self._formula)
+    def _with(self, statistics: np.ndarray) -> Measure:
+        return OwnFormula(statistics, self._formula)
 
     def score_totals(self, totals: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

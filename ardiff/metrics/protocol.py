@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.parts import SettingsPart
 from ardiff.metrics.measure import Measure, OwnFormula, Scores, ratio
 
-References = Sequence[tuple[str, ...]]  # of each source; ("",) for a source that has none
+References = Sequence[tuple[str, ...]]  # of each source: at least one, and none blank
 
 
 class ScoringProtocol(SettingsPart):
@@ -23,7 +24,8 @@ class ScoringProtocol(SettingsPart):
     validation: ClassVar[str] = "bleu"  # or rouge: the metric by which training chooses its checkpoint
     reads_sources: ClassVar[bool] = True
     groups_rows: ClassVar[bool] = False  # it reads sources only to join the rows of one example
-    blind_to: ClassVar[tuple[str, ...]] = ()  # traits in which outputs and references may harmlessly disagree
+    # What its texts keep without being cleaned or warned of, as the protocol has its own rules for it.
+    blind_to: ClassVar[tuple[str, ...]] = ("sentence-marks",)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -58,17 +60,22 @@ class ScoringProtocol(SettingsPart):
         references: Sequence[Sequence[str]],
         sources: Sequence[str] | None = None,
     ) -> Scores:
-        """Score each output against its own list of references."""
+        """Score each output against its own list of references. A row without any is left out."""
         for name, rows in {"lists of references": references, "sources": sources}.items():
             if rows is not None and len(rows) != len(outputs):
                 raise UserError(f"{len(outputs)} outputs but {len(rows)} {name}. Give one for each output.")
         # A blank reference beside a real one would excuse a short output from the brevity penalty.
-        targets = [tuple(text for text in texts if text.strip()) or ("",) for texts in references]
-        if not any(texts[0] for texts in targets):
+        targets = [tuple(text for text in texts if text.strip()) for texts in references]
+        if not any(targets):
             raise UserError("there is no reference text to score against. Check the references.")
-        scores = self.measure(outputs, targets, sources)
+        scores = self.measure(
+            list(compress(outputs, targets)),
+            list(filter(None, targets)),
+            None if sources is None else list(compress(sources, targets)),
+        )
         name = type(self).__module__.rpartition(".")[2].replace("_", "-")
-        return replace(scores, signature=f"protocol:{name} {scores.signature}".strip())
+        signature = f"protocol:{name} {scores.signature}".strip() + " no-reference:left-out" * (() in targets)
+        return replace(scores, signature=signature)
 
     def measure(
         self, outputs: Sequence[str], references: References, sources: Sequence[str] | None
@@ -81,7 +88,7 @@ class ScoringProtocol(SettingsPart):
         return Scores(signature, {name: self._measure(name, found[name], len(outputs)) for name in found})
 
     def as_counted(self, text: str) -> str:
-        """`text` without the marks that this protocol understands, of which nobody need be warned."""
+        """`text` without the marks that this protocol understands, which are no leftovers."""
         return text
 
     def cautions(self, outputs: Sequence[str], references: Sequence[str]) -> list[str]:

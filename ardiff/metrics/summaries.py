@@ -36,12 +36,6 @@ def sentences(summary: str) -> list[str]:
     return _SEPARATOR.split(_ESCAPED_BREAK.sub("\n", summary))
 
 
-def sentence_mark(texts: Sequence[str]) -> str | None:
-    """The tag that parts the sentences of most texts, if it is not one that a tokenizer adds."""
-    marks = [match[0] for text in texts if (match := _TAG.search(text)) and "s" not in match[0]]
-    return marks[0] if 4 * len(marks) > len(texts) else None
-
-
 def lack_separators(summaries: Sequence[str]) -> bool:
     """Whether no summary has its sentences marked, though many have several."""
     if any(sum(bool(part.strip()) for part in sentences(summary)) > 1 for summary in summaries):

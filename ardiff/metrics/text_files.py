@@ -3,13 +3,12 @@
 A layout with only one meaning is read. Any other is refused, or gets a warning that says how it was read.
 """
 
-import html
+import csv
 import json
 import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,112 +16,132 @@ from typing import Any
 from ardiff.core.appearance import oddities
 from ardiff.core.errors import UserError, warn
 from ardiff.core.lines import read_lines
+from ardiff.core.unpacking import inner_suffix
+from ardiff.corpus.columns import ColumnError
+from ardiff.corpus.readers import _format
+from ardiff.corpus.records import Records
+from ardiff.metrics.pairing import TextFile, filled, grouped, without_numbering
+from ardiff.metrics.segments import OPENING, read_segments
+from ardiff.metrics.tables import OUTPUTS, REFERENCES, SOURCE_SIDE, Side, read_column, side_columns
 
 _FAIRSEQ_LINE = re.compile(r"([STHD])-(\d{1,12})\t(.*)", re.DOTALL)
-_SGML_TAG = re.compile(r"<(/?)(doc|seg)\b([^<>]*)>", re.IGNORECASE)
-_COLUMN_BREAK = re.compile(r"\t| \|\|\| ")
-_NUMBER = re.compile(r"\s*-?\d+(\.\d+)?\s*")
+_COLUMN_BREAK = re.compile(r"\t| \|\|\|(?: |$)")
+_LABEL = re.compile(r"\s*(?=\S*\d)[\w.:/#+-]+\s*")  # an id or a score
+_NAMES = re.compile(r"[\w-]*([\t,;][\w-]+)+\s*")
 _VERBATIM = "If each line is the text as it stands, add --verbatim."
 
 
-@dataclass(frozen=True)
-class TextFile:
-    path: Path
-    rows: list[list[str]]  # for each example, one output or any number of references
-    ids: list[tuple[str, str]] | None = None  # of each row, if the file names its documents and segments
-
-    @classmethod
-    def verbatim(cls, path: Path) -> "TextFile":
-        return cls(path, [[line] for line in read_lines(path)])
+def read_files(hyp: Path, refs: Sequence[Path], source: Path | None, verbatim: bool) -> list[TextFile]:
+    """The outputs, each file of references, and any sources."""
+    if verbatim:
+        return [TextFile.of_lines(path, read_lines(path)) for path in (hyp, *refs, source) if path]
+    outputs = read_outputs(hyp)
+    others = [_read_references(path, outputs) for path in refs]
+    others += [_read(source, SOURCE_SIDE)] if source else []
+    return [without_numbering(outputs, others[0]), *(without_numbering(file, outputs) for file in others)]
 
 
 def read_outputs(path: Path) -> TextFile:
-    lines = read_lines(path)
-    if file := _read_layout(path, lines, "DH"):
-        if any(len(row) > 1 for row in file.rows):
-            raise UserError(f"{path} holds several outputs for one segment. Keep one system's documents.")
-        return file
-    if _has_columns(lines):
-        warn(
-            f"{path} has columns, parted by tabs or |||, and each whole line is scored as one output. "
-            "Keep only the column of the text, as cut -f does."
+    file = _read(path, OUTPUTS)
+    if any(len(row) > 1 for row in file.rows):
+        raise UserError(
+            f"{path} holds several outputs for one example, in columns, lists or documents. "
+            f"Keep only one system's output, as cut -f does with a column. {_VERBATIM}"
         )
-    return TextFile(path, [[line] for line in lines])
+    return file
 
 
-def read_sources(path: Path) -> TextFile:
-    lines = read_lines(path)
-    if split := _split_rows(path, lines):
-        return TextFile(path, [[str(row.get("source", ""))] for row in split])
-    return _read_layout(path, lines, "S") or TextFile(path, [[line] for line in lines])
-
-
-def read_references(path: Path, outputs: TextFile) -> TextFile:
-    lines = read_lines(path)
-    if split := _split_rows(path, lines):
-        return TextFile(path, [row["references"] for row in split])
-    if file := _read_layout(path, lines, "TDH"):
-        return file
-    groups = [list(group) for filled, group in groupby(lines, lambda line: bool(line.strip())) if filled]
-    if max(2, _filled(outputs.rows)) <= len(groups) <= len(outputs.rows) < _filled(lines):
+def _read_references(path: Path, outputs: TextFile) -> TextFile:
+    file = _read(path, REFERENCES)
+    if file.ids:
+        return file if len(file.rows) == len(outputs.rows) else grouped(file)
+    runs = groupby(file.rows, lambda row: bool("".join(row).strip()))
+    groups = [[text for row in rows for text in row] for has_text, rows in runs if has_text]
+    if max(2, filled(outputs.rows)) <= len(groups) <= len(outputs.rows) < filled(file.rows):
         warn(f"{path} was read as {len(groups)} groups of references, parted by blank lines.")
         return TextFile(path, groups)
-    if not _has_columns(lines):
-        return TextFile(path, [[line] for line in lines])
-    rows = [_COLUMN_BREAK.split(line) for line in lines]
-    if any(all(_NUMBER.fullmatch(row[end]) for row in rows if len(row) > 1) for end in (0, -1)):
-        raise UserError(
-            f"{path} has a column of numbers beside the text. Keep only the references, as cut -f does. "
-            f"{_VERBATIM}"
-        )
-    warn(f"{path} has columns, parted by tabs or |||, and each was read as one reference. {_VERBATIM}")
-    return TextFile(path, rows)
+    return file
 
 
-def aligned(files: Sequence[TextFile]) -> list[list[list[str]]]:
-    """The rows of each file, equal in number. Only blank rows may run past the end of the shortest."""
-    size = min(len(file.rows) for file in files)
-    if any(_filled(file.rows) > size for file in files):
-        sizes = ", ".join(f"{file.path} has {len(file.rows)}" for file in files)
-        raise UserError(
-            f"unequal line counts: {sizes}. Give each file one line per example, in the same order. "
-            "For several references per example, put each in a file of its own and repeat --ref."
-        )
-    named = [file for file in files if file.ids]
-    for file in named[1:]:
-        if set(file.ids or []) != set(named[0].ids or []):
-            warn(f"{file.path} and {named[0].path} name different segments, so they were paired in order.")
-    return [_in_order_of(file, files[0])[:size] for file in files]
+def _read(path: Path, side: Side) -> TextFile:
+    kind = _format(path) if path.is_file() else "text"  # the readers of tables take no pipe
+    if kind in ("workbook", "Parquet", "Arrow"):
+        return _table(path, kind, side) or _refuse_columns(path, side)
+    lines = read_lines(path)
+    start = next((line for line in lines if line.strip()), "")
+    if any(_FAIRSEQ_LINE.match(line) and line[0] in side.letters for line in lines):
+        return TextFile(path, _fairseq_rows(path, lines, side.letters))
+    if OPENING.match(start):
+        return read_segments(path, "\n".join(lines), side.tag)
+    if kind == "JSON" or any(oddity.kind == "json" for oddity in oddities(lines)):
+        return _read_json(path, lines, side, by_name=kind == "JSON")
+    has_header = _NAMES.fullmatch(start) and side_columns(side, re.split("[\t,;]", start))
+    if kind == "delimited" or has_header:
+        if file := _table(path, "delimited", side):
+            return file
+        if re.fullmatch(r'[^\W\d][\w\t,;"-]*', start) and len(lines) > 1:
+            _refuse_columns(path, side)
+    return _read_columns(path, lines, side)
 
 
-def _in_order_of(file: TextFile, model: TextFile) -> list[list[str]]:
-    if not (file.ids and model.ids) or set(file.ids) != set(model.ids):
-        return file.rows
-    return list(map(dict(zip(file.ids, file.rows, strict=True)).__getitem__, model.ids))
-
-
-def _filled(rows: Sequence[Sequence[str]]) -> int:
-    """The number of rows, without the blank ones at the end."""
-    return next((size for size in range(len(rows), 0, -1) if "".join(rows[size - 1]).strip()), 0)
-
-
-def _has_columns(lines: list[str]) -> bool:
-    texts = [text for line in lines if (text := line.strip())]
-    return 2 * sum(bool(_COLUMN_BREAK.search(text)) for text in texts) >= max(len(texts), 1)
-
-
-def _read_layout(path: Path, lines: list[str], fairseq_letters: str) -> TextFile | None:
-    """None for a file of plain lines."""
-    if any(_FAIRSEQ_LINE.match(line) and line[0] in fairseq_letters for line in lines):
-        return TextFile(path, _fairseq_rows(path, lines, fairseq_letters))
-    start = next((line.strip() for line in lines if line.strip()), "")
-    if re.match(r"<(\?xml|tmx|(tst|ref|src)set|mteval|dataset|doc|seg)\b", start, re.IGNORECASE):
-        return _read_sgml(path, "\n".join(lines))
-    if any(oddity.kind == "json" for oddity in oddities(lines)):
-        raise UserError(f"{path} {_json_advice(path, lines)} {_VERBATIM}")
-    if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
-        warn(f"{path} is named like a table, but each line is scored, with any header, commas and quotes.")
+def _table(path: Path, kind: str, side: Side, records: Records | None = None) -> TextFile | None:
+    with suppress(ColumnError):
+        return read_column(path, kind, side, records)
     return None
+
+
+def _refuse_columns(path: Path, side: Side) -> TextFile:
+    raise UserError(
+        f"{path} is a table, but no header shows which column to take. Name that column {side.name!r}. "
+        f"{_VERBATIM}"
+    )
+
+
+def _read_columns(path: Path, lines: list[str], side: Side) -> TextFile:
+    """Lines without a header. Ids and scores beside the texts are no part of them."""
+    if not (rows := _cells(path, lines)):
+        return TextFile.of_lines(path, lines)
+
+    def are_labels(end: int) -> bool:
+        cells = [row for row in rows if row]
+        return any(len(row) > 1 for row in cells) and all(_LABEL.fullmatch(row[end]) for row in cells)
+
+    labels = []
+    while are_labels(0):
+        labels.append([row.pop(0).strip() if row else None for row in rows])
+    was_numbered = bool(labels)
+    while are_labels(-1):
+        rows, was_numbered = [row[:-1] for row in rows], True
+    ids = None
+    if labels and not any(re.fullmatch(r"-[\d.e-]+|\d*\.\d+", label or "") for label in labels[0]):
+        rows = [row for row, label in zip(rows, labels[0], strict=True) if label]  # an id marks every row
+        ids = [("", label.lstrip("0") or "0") for label in labels[0] if label]
+    widths = {len(row) for row in rows if "".join(row).strip()}
+    if side is SOURCE_SIDE or (side is OUTPUTS and len(widths) > 1):
+        rows = [[" ".join(row)] for row in rows]
+    elif side is REFERENCES and max(widths, default=0) > 1:
+        warn(f"{path} has columns, and each was read as one reference. {_VERBATIM}")
+    return TextFile(
+        path, [[text for text in row if text.strip()] or [""] for row in rows], ids, ("ids",) * was_numbered
+    )
+
+
+def _cells(path: Path, lines: list[str]) -> list[list[str]]:
+    """Empty if the lines have no columns, though their texts may hold a comma, or a tab for a space."""
+    texts = [text for line in lines if (text := line.strip())]
+    if inner_suffix(path) == ".csv" and texts and "\t" not in texts[0]:
+        delimiter = ";" if all(re.search(r";\S", text) for text in texts) else ","
+        with suppress(csv.Error):
+            rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, strict=True))
+            if (
+                all(row == [] or not row[-1].startswith(" ") for row in rows)
+                and len({*map(len, rows)} - {0}) == 1
+            ):
+                return rows
+    if 2 * sum(bool(_COLUMN_BREAK.search(text)) for text in texts) < max(len(texts), 1):
+        return []
+    rows = [_COLUMN_BREAK.split(line.rstrip("\t")) if line.strip() else [] for line in lines]
+    return [] if max(map(len, rows)) > 3 and not any(" " in text for text in texts) else rows
 
 
 def _fairseq_rows(path: Path, lines: list[str], letters: str) -> list[list[str]]:
@@ -142,80 +161,20 @@ def _fairseq_rows(path: Path, lines: list[str], letters: str) -> list[list[str]]
     return [[texts[number]] for number in range(len(texts))]
 
 
-def _read_sgml(path: Path, content: str) -> TextFile:
-    """WMT's SGML. A document that comes twice holds a second reference for each of its segments."""
-    rows: dict[tuple[str, str], list[str]] = {}
-    document, seen = "", set[str]()
-    tags = list(_SGML_TAG.finditer(content))
-    for tag, following in zip(tags, [*tags[1:], None], strict=False):
-        closes, name, attributes = tag[1], tag[2].lower(), tag[3]
-        if name == "doc" and not closes:
-            document, seen = _attribute("docid", attributes) or str(tag.start()), set()
-        elif name == "seg" and not closes:
-            empty = attributes.endswith("/")
-            if not empty and not (following and following[1] and following[2].lower() == "seg"):
-                line = content.count("\n", 0, tag.start()) + 1
-                raise UserError(f"{path}, line {line}: this SGML <seg> is never closed. Add its </seg>.")
-            text = "" if empty or not following else content[tag.end() : following.start()]
-            segment = _attribute("id", attributes)
-            segment = f"#{len(seen)}" if not segment or segment in seen else segment
-            seen.add(segment)
-            rows.setdefault((document, segment), []).append(_unescaped(" ".join(text.split())))
-    if not rows or re.search(r"<(src|tuv)\b", content, re.IGNORECASE):
-        raise UserError(
-            f"{path} is XML that holds {'several languages' if rows else 'no <seg> elements'}. "
-            f"Write only the texts to score, one per line. {_VERBATIM}"
-        )
-    return TextFile(path, list(rows.values()), list(rows))
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text)  # a bare & stays
-
-
-def _attribute(name: str, attributes: str) -> str:
-    match = re.search(rf"""\b{name}\s*=\s*("[^"]*"|'[^']*'|[^\s/]+)""", attributes, re.IGNORECASE)
-    return match[1].strip("\"'") if match else ""
-
-
 def _json(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text, strict=False)
 
 
-def _is_split_row(row: Any) -> bool:
-    texts = row.get("references") if isinstance(row, dict) else None
-    return isinstance(texts, list) and all(isinstance(text, str) for text in texts)
-
-
-def _split_rows(path: Path, lines: list[str]) -> list[dict[str, Any]] | None:
-    """The rows of one of ardiff's own splits, as `ardiff data show` prints them, or as one JSON list."""
-    whole = _json("\n".join(lines))
-    if isinstance(whole, list) and all(map(_is_split_row, whole)):
-        return whole
-    rows = {number: _json(line) for number, line in enumerate(lines, 1) if line.strip()}
-    faulty = [number for number, row in rows.items() if not _is_split_row(row)]
-    if 0 < len(faulty) < len(rows):
+def _read_json(path: Path, lines: list[str], side: Side, by_name: bool) -> TextFile:
+    """In a file that is not named as JSON, the objects may be the texts, unless a field shows otherwise."""
+    first = _json(next(filter(str.strip, lines), ""))
+    if isinstance(first, dict) and "candidates" in first and side is OUTPUTS:
         raise UserError(
-            f'{path}, line {faulty[0]}: unlike other lines, this is not JSON with texts under "references". '
-            "Mend or remove it."
+            f"{path} holds pools of candidates. Run `ardiff mbr {shlex.quote(str(path))} > outputs.txt`, "
+            "and score that file."
         )
-    return None if faulty else list(rows.values())
-
-
-def _json_advice(path: Path, lines: list[str]) -> str:
-    file = shlex.quote(str(path))
-    whole = _json("\n".join(lines))
-    listed = isinstance(whole, list) and whole
-    record = whole[0] if listed else _json(next(filter(str.strip, lines)))
-    if isinstance(record, dict) and "candidates" in record and not listed:
-        return f"holds pools of candidates. Run `ardiff mbr {file} > outputs.txt`, and score that file."
-    if listed and isinstance(record, str):
-        return f"is a JSON list, not plain text. Write one text per line, as jq -r '.[]' {file} does."
-    if isinstance(record, dict) and (fields := [key for key in record if isinstance(record[key], str)]):
-        return (
-            f"is {'JSON' if listed else 'JSON Lines'}, not plain text. Write one of its fields "
-            f"({', '.join(map(repr, fields[:8]))}), one text per line, "
-            f"as jq -r '{'.[]' * bool(listed)}.FIELD' {file} does."
-        )
-    return "holds JSON or Python lists, not plain text. Write only the text, one per line."
+    if not by_name and isinstance(first, dict) and not side_columns(side, first):
+        _refuse_columns(path, side)
+    piped = ((f"{path}, line {n}", _json(line)) for n, line in enumerate(lines, 1) if line.strip())
+    return _table(path, "JSON", side, None if path.is_file() else piped) or _refuse_columns(path, side)

@@ -1,7 +1,6 @@
 import gzip
 import json
 import os
-import unicodedata
 from pathlib import Path
 
 import pytest
@@ -88,13 +87,9 @@ def test_short_texts():
 
 
 def test_a_trait_is_a_fault_only_where_the_sides_disagree():
-    accented = ["Un café noir."]
-    assert list(disagreements(TOKENISED, PLAIN)) == ["tokenisation"]
-    assert list(disagreements(ESCAPED, PLAIN)) == ["tokenisation", "escapes"]
-    assert disagreements(PLAIN, ESCAPED)["escapes"].startswith("the references are escaped")
     assert list(disagreements([text.lower() for text in PLAIN], PLAIN)) == ["case"]
-    assert list(disagreements([unicodedata.normalize("NFD", accented[0])], accented)) == ["accents"]
-    for texts in (PLAIN, TOKENISED, ESCAPED):
+    assert disagreements(PLAIN, each("<p>{0}</p>"))["markup"].startswith("the references are written with")
+    for texts in (PLAIN, TOKENISED, each("<p>{0}</p>")):
         assert disagreements(texts[:2], texts) == disagreements([""], texts) == {}
 
 

@@ -73,7 +73,7 @@ def lists():
         ("families/transformer.py", "train/transformer decode/transformer distil/ardiff-plus"),
         ("diffusion/schedules/sqrt.py", "train/ardiff train/genie train/ardiff-plus"),
         ("samplers/top_k.py", "decode/transformer"),
-        ("corpus/readers.py", "prepare/toy"),
+        ("corpus/readers.py", "prepare/toy score"),  # an outside system's outputs may be a table
         ("mbr/utilities/bleu.py", "rerank"),
         ("metrics/protocols/bleu.py", "score"),
         ("metrics/protocols/xsum.py", ""),

@@ -43,10 +43,12 @@ def test_json_equals_sacrebleu(ardiff):
     assert result["intervals"]["bleu"][0] < expected.score < result["intervals"]["bleu"][1]
 
 
-def test_rows_without_any_reference_are_pointed_out(ardiff):
-    done = ardiff("score --hyp hyp --ref ref2")
+def test_rows_without_any_reference_are_left_out_and_counted(ardiff):
+    done = ardiff("score --hyp ref --ref ref2")
     assert "no reference on 2 line(s), first line 1" in done.stderr
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["bleu", "chrf", "signature"]
+    expected = sacrebleu.corpus_chrf(["Birds sing ."], [["Birds are singing ."]]).score
+    assert f"chrf      {expected:6.2f}" in done.stdout and "no-reference:left-out" in done.stdout
 
 
 @pytest.mark.parametrize(("options", "output"), [("", "猫 b c d\n\n"), ("--k 2 --utility chrf", "x y\n\n")])

@@ -95,15 +95,17 @@ def test_stored_scores_give_the_same_values_and_intervals_without_the_protocol(n
             assert np.abs(resample(stored.head(25)) - resample(heads[row.metric])).mean() < 0.05
 
 
-def test_the_pipeline_warns_once_of_what_the_texts_look_like(name, capsys):
-    settings = ScoringSettings.parse({"protocols": [name]}, "params.yaml")
+def test_a_source_without_a_reference_keeps_its_row_but_counts_for_nothing(name, protocol, capsys):
+    settings, references = ScoringSettings.parse({"protocols": [name]}, "params.yaml"), REFERENCES[:9]
     _warn_once.cache_clear()
-    score_outputs(OUTPUTS[:9], REFERENCES[:9], None, settings, "k")
-    assert capsys.readouterr().err == ""
-    for size in (3, 4):
-        score_outputs([f"{text} [PAD]" for text in OUTPUTS[:size]], REFERENCES[:size], None, settings, "k")
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert "outputs" in warning and "[PAD]" in warning
+    for _ in range(2):
+        scores, statistics = score_outputs(OUTPUTS[:11], [[""], *references, [" ", ""]], None, settings, "k")
+    assert capsys.readouterr().err == "warning: 2 of 11 sources have no reference, and are left out.\n"
+    whole, head = (protocol.score(OUTPUTS[1 : n + 1], references[:n]).values for n in (9, 4))
+    for row in (row for row in scores if row.statistics):
+        stored = Measure(row.aggregate, statistics[row.statistics])
+        assert len(stored.statistics) == 11 and row.value == pytest.approx(whole[row.metric]) == stored.value
+        assert row.metric == "cider" or stored.head(5).value == pytest.approx(head[row.metric])
 
 
 def test_a_users_formula_is_resampled_as_if_those_sources_were_scored_again(write_part):

@@ -2,13 +2,12 @@
 
 import json
 import random
-import unicodedata
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
-from sacremoses import MosesDetokenizer, MosesTokenizer
 from typer.testing import CliRunner
 
 from ardiff.cli.app import app
@@ -27,9 +26,12 @@ def score(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(outputs, references, options=""):
-        for name, lines in {"hyp": outputs, "ref": references}.items():
-            Path(name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        done = CliRunner().invoke(app, f"score --hyp hyp --ref ref --json {options}", catch_exceptions=False)
+        """Each side is its lines, or the name of a file."""
+        for name, given in {"hyp": outputs, "ref": references}.items():
+            if isinstance(given, list):
+                Path(name).write_text("\n".join(given) + "\n", encoding="utf-8")
+            options += f" --{name} {name if isinstance(given, list) else given}"
+        done = CliRunner().invoke(app, f"score --json {options}", catch_exceptions=False)
         content = json.loads(done.stdout)
         return content["metrics"] | {"signature": content["signature"], "warnings": done.stderr}
 
@@ -45,6 +47,16 @@ def sgml(*systems, order=(0, 1, 2)):
     return ["<refset>", *documents, "</refset>"]
 
 
+def numbered(layout, texts, order=(0, 1, 2), first=1):
+    return [layout.format(row + first, texts[row]) for row in order]
+
+
+SEG = '<seg id="{}">{}</seg>'
+WMT = ['<dataset><doc id="d">'] + [
+    line
+    for side, texts in {"src": SECOND, "ref": FIRST, "hyp": OUTPUTS}.items()
+    for line in (f"<{side}>", *numbered(SEG, texts), f"</{side}>")
+]
 LOG = ["INFO | loading model"] + [
     line
     for row in (2, 0, 1)
@@ -70,6 +82,19 @@ LOG = ["INFO | loading model"] + [
         (OUTPUTS, [f"{text}\t" for text in FIRST], ONE, ""),
         ([f"H-{row}\t-1e-05\t{OUTPUTS[row]}" for row in (1, 2, 0)], FIRST, ONE, "fairseq"),
         (LOG, LOG, ONE, "D- lines were read"),
+        (WMT, WMT, ONE, ""),
+        (numbered(SEG, OUTPUTS, (2, 0, 1)), FIRST, ONE, ""),
+        (numbered(SEG, OUTPUTS, (2, 0, 1)), numbered(SEG, FIRST, (1, 0, 2)), ONE, ""),
+        (numbered("{}\t{}", OUTPUTS, (2, 0, 1)), [FIRST[row] for row in (2, 0, 1)], ONE, ""),
+        (numbered("{}\t{}", OUTPUTS, (2, 0, 1), first=0), numbered("{} ||| {}", FIRST), ONE, ""),
+        (numbered("s{}\t-0.5\t{}", OUTPUTS), numbered("s{}\t{}", FIRST, (1, 2, 0)), ONE, ""),
+        (OUTPUTS, numbered("{}\t{}", FIRST) + numbered("{}\t{}", SECOND), TWO, ""),
+        ([f"{text}\t-0.3" for text in OUTPUTS], FIRST, ONE, ""),
+        ([text.replace(" ", "\t") for text in OUTPUTS], [t.replace(" ", "\t") for t in FIRST], ONE, ""),
+        (["id\tprediction", *numbered("{}\t{}", OUTPUTS)], FIRST, ONE, ""),
+        ([json.dumps({"id": 1, "text": text}) for text in OUTPUTS], FIRST, ONE, ""),
+        ([json.dumps(OUTPUTS, indent=1)], FIRST, ONE, ""),
+        ([json.dumps([{"text": text} for text in OUTPUTS], indent=1)], FIRST, ONE, ""),
     ],
 )
 def test_layouts_that_are_read(score, outputs, references, bleu, said):
@@ -81,17 +106,18 @@ def test_layouts_that_are_read(score, outputs, references, bleu, said):
 @pytest.mark.parametrize(
     ("outputs", "references", "message"),
     [
-        ([json.dumps({"id": 1, "text": text}) for text in OUTPUTS], FIRST, r"hyp is JSON Lines.*\('text'\)"),
-        ([json.dumps(OUTPUTS, indent=1)], FIRST, "hyp is a JSON list"),
-        ([json.dumps([{"text": text} for text in OUTPUTS], indent=1)], FIRST, r"'\.\[\]\.FIELD'"),
+        ([json.dumps({"name": text}) for text in OUTPUTS], FIRST, "Name that column 'prediction'"),
+        ([json.dumps({"pred_a": text, "pred_b": text}) for text in OUTPUTS], FIRST, "'pred_a', 'pred_b'"),
+        (["\t".join(pair) for pair in PAIRS], FIRST, "several outputs"),
+        (numbered(SEG, OUTPUTS, first=2), numbered(SEG, FIRST), "only hyp has id 4; only ref has id 1"),
+        (numbered("{}\t{}", OUTPUTS, (0, 2)), numbered("{}\t{}", FIRST), "only ref has id 2"),
         ([json.dumps({"candidates": [text]}) for text in OUTPUTS], FIRST, "ardiff mbr hyp"),
-        (OUTPUTS, [repr(list(pair)) for pair in PAIRS], "ref holds JSON or Python lists"),
-        (OUTPUTS, [f"{row}\t{text}" for row, text in enumerate(FIRST)], "column of numbers"),
+        (OUTPUTS, [repr(list(pair)) for pair in PAIRS], "ref, line 1"),
         (OUTPUTS, ['{"references": ["a"]}', '{"references": ["b"],}'], "ref, line 2"),
         (["H-0\t-1\ta", "H-2\t-1\tb"], FIRST, "no line H-1"),
         (sgml(OUTPUTS, SECOND), FIRST, "several outputs"),
         (["<doc>", "<seg>a", "</doc>"], FIRST, "hyp, line 2.*never closed"),
-        (OUTPUTS, ["<doc><src><seg>a</seg></src><ref><seg>b</seg></ref></doc>"], "several languages"),
+        (OUTPUTS, ["<tmx><tuv><seg>a</seg></tuv><tuv><seg>b</seg></tuv>"], "several languages"),
         (OUTPUTS, FIRST + SECOND, "hyp has 3, ref has 6.*repeat --ref"),
     ],
 )
@@ -100,43 +126,124 @@ def test_layouts_that_are_refused(score, outputs, references, message):
         score(outputs, references)
 
 
-def test_verbatim_scores_json_as_text(score):
-    texts = [json.dumps({"text": text}) for text in OUTPUTS]
-    found = score(texts, texts, "--verbatim")
-    assert (found["bleu"], found["warnings"]) == (pytest.approx(100), "")
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "semicolons.csv", "xlsx", "jsonl", "json", "parquet"])
+def test_tables_give_each_side_its_column(score, suffix):
+    def table(name, **columns):
+        frame, path = pd.DataFrame(columns), f"{name}.{suffix}"
+        if suffix.endswith("sv"):
+            frame.to_csv(path, sep={"csv": ",", "tsv": "\t"}.get(suffix, ";"), index=name == "all")
+        elif suffix.startswith("json"):
+            frame.to_json(path, orient="records", lines=suffix == "jsonl")
+        else:
+            getattr(frame, {"xlsx": "to_excel", "parquet": "to_parquet"}[suffix])(path, index=False)
+        return path
+
+    both = table("all", source=SECOND, target=FIRST, output=OUTPUTS)
+    assert score(both, both) == score(OUTPUTS, FIRST)
+    assert score(table("ours", my_system=OUTPUTS), FIRST) == score(OUTPUTS, FIRST)
+    outputs = ['"Yes," she said; twice.', "", OUTPUTS[2]]
+    assert score(table("blank", prediction=outputs), FIRST) == score(outputs, FIRST)
+    assert score(table("gap", prediction=[OUTPUTS[0], "", *OUTPUTS[1:]]), FIRST) == score(OUTPUTS, FIRST)
+    with pytest.raises(UserError, match="Name that column 'reference'"):
+        score(OUTPUTS, table("sources", id=list("abc"), source=SECOND))
+    ours = table("ids", id=["c", "b", "a"], generated_text=OUTPUTS[::-1])
+    assert score(ours, table("refs", id=list("abc"), ref1=FIRST, ref2=SECOND))["bleu"] == pytest.approx(TWO)
+
+
+@pytest.mark.parametrize("options", [{"index": False}, {"index": True}, None])
+def test_a_csv_file_needs_no_header(score, options):
+    if options:
+        pd.Series(OUTPUTS[1:] + OUTPUTS[:1]).to_csv("a.csv", header=False, **options)
+    else:
+        Path("a.csv").write_text("\n".join(OUTPUTS[1:] + OUTPUTS[:1]))
+    found = score("a.csv", FIRST[1:] + FIRST[:1])
+    assert (found["bleu"], found["warnings"]) == (pytest.approx(ONE), "")
 
 
 @pytest.mark.parametrize(
-    ("outputs", "said"),
+    "layout", ["{}\t{}", "{}. {}", "{} {}", "[{}] {}", "{}: {}", "{},{}", "utt_{:03} {}"]
+)
+def test_numbers_that_count_the_lines_are_ids(score, layout):
+    plain = score(OUTPUTS, FIRST)
+    expected = plain | {"signature": f"{plain['signature']} cleaned:ids"}
+    assert score(numbered(layout, OUTPUTS), FIRST) == score(OUTPUTS, numbered(layout, FIRST)) == expected
+
+
+@pytest.mark.parametrize(
+    ("outputs", "references"),
     [
-        ([text.replace("er", "@@ er") for text in OUTPUTS], "hyp holds the subword mark '@@ '"),
-        ([f"▁{text.replace(' ', ' ▁').replace('.', ' .')}" for text in OUTPUTS], "'▁'"),
-        ([f"<s> {text} </s>" for text in OUTPUTS], "special tokens, <s>, </s>"),
-        ([f"<b>{text}</b>" for text in OUTPUTS], "markup"),
-        ([f"<t> {text} </t>" for text in OUTPUTS], "sentence mark <t>"),
-        ([f"-0.3\t{text}" for text in OUTPUTS], "hyp has columns"),
-        ([text.lower() for text in OUTPUTS], "--lowercase"),
-        ([text.replace("'", "’") for text in OUTPUTS], "curly apostrophes"),
-        ([f"\x1b[32m{text}\x1b[0m" for text in OUTPUTS], "colour codes"),
+        (numbered("{}. {}", OUTPUTS), numbered("{}. {}", FIRST)),
+        (numbered("{} saw this: {}", OUTPUTS, first=2019), numbered("In {} {}", FIRST, first=2019)),
+        (["3 dogs ran home.", "12 cats sat on it.", "7 birds flew off."], FIRST),
+        (["1", "2", "3"], ["one of them is here", "two", "three"]),
     ],
 )
-def test_leftovers_get_one_warning(score, outputs, said):
-    (warning,) = score(outputs, FIRST)["warnings"].splitlines()
-    assert said in warning
+def test_a_texts_own_number_stays(score, outputs, references):
+    found = score(outputs, references)
+    assert found["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, [references]).score)
+    assert "cleaned" not in found["signature"]
 
 
-def test_a_disagreement_is_a_fault_only_for_a_protocol_that_feels_it(score):
-    tokenised = [MosesTokenizer("en").tokenize(text) for text in OUTPUTS]
-    outputs = list(map(" ".join, tokenised))
-    assert all(word in score(outputs, FIRST)["warnings"] for word in ("tokenised", "escaped"))
-    assert score(list(map(MosesDetokenizer("en").detokenize, tokenised)), FIRST)["bleu"] == pytest.approx(ONE)
-    assert score(outputs, FIRST, "--protocol iwslt-dinoiser")["warnings"] == ""
-    assert score([text.lower() for text in OUTPUTS], FIRST, "--lowercase")["warnings"] == ""
-    composed = ["Un café très noir."]
-    decomposed = [unicodedata.normalize("NFD", composed[0])]
-    assert "NFC" in score(composed, decomposed)["warnings"]
-    assert score(composed, decomposed, "--protocol rouge")["warnings"] == ""
-    assert score(decomposed, decomposed)["warnings"] == ""
+@pytest.mark.parametrize("layout", ['{{"text": "{1}"}}', "{}\t<pad> {} x@@ y &amp; .</s>"])
+def test_verbatim_is_sacrebleu_on_the_lines(score, layout):
+    found = score(outputs := numbered(layout, OUTPUTS), FIRST, "--verbatim")
+    assert found["bleu"] == pytest.approx(sacrebleu.corpus_bleu(outputs, [FIRST]).score)
+    assert found["signature"] == score(OUTPUTS, FIRST)["signature"]
+
+
+def test_each_file_of_references_is_cleaned_as_it_needs(score):
+    Path("more").write_text("\n".join(f"▁{text.replace(' ', ' ▁')} </s>" for text in SECOND), "utf-8")
+    found = score(OUTPUTS, FIRST, "--ref more")
+    assert found["bleu"] == pytest.approx(TWO) and found["signature"].endswith(
+        " cleaned:special-tokens,subwords"
+    )
+
+
+def test_commongens_rows_need_their_sources(score, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # METEOR's Java takes seconds to start
+    Path("src").write_text("a\nb\nc\n" * 2)
+    with pytest.raises(UserError, match="Add --source"):
+        score(OUTPUTS * 2, FIRST + SECOND, "--protocol commongen")
+    by_row = score(OUTPUTS * 2, FIRST + SECOND, "--protocol commongen --source src")
+    assert by_row["bleu4"] == score(OUTPUTS, list(map("\t".join, PAIRS)), "--protocol commongen")["bleu4"]
+
+
+def test_pools_are_compared_without_their_padding(score):
+    pool = ["a b c d", "e", "a b c e", "g", "h"]
+    for name, texts in {
+        "plain": pool,
+        "padded": [text + " <pad>" * (7 - len(text)) for text in pool],
+    }.items():
+        Path(name).write_text(json.dumps({"candidates": texts}))
+
+    def run(command):
+        return CliRunner().invoke(app, command, catch_exceptions=False).stdout
+
+    assert (
+        run("mbr padded").replace(" <pad>", "")
+        == run("mbr plain")
+        != run("mbr padded --verbatim").replace(" <pad>", "")
+    )
+    plain, padded = (run(f"score --protocol self-bleu --hyp {name}") for name in ("plain", "padded"))
+    assert padded == f"{plain.rstrip()} cleaned:special-tokens\n"
+
+
+@pytest.mark.parametrize(
+    ("outputs", "options", "said"),
+    [
+        ([f"<b>{text}</b>" for text in OUTPUTS], "", "markup"),
+        ([text.lower() for text in OUTPUTS], "", "--lowercase"),
+        ([text.lower() for text in OUTPUTS], "--lowercase", ""),
+        ([text.replace("'", "’") for text in OUTPUTS], "", "curly apostrophes"),
+        ([text.replace("'", "&apos;") for text in OUTPUTS], "--protocol iwslt-seqdiffuseq", "&apos;"),
+        ([text.replace("'", "&apos;") for text in OUTPUTS], "--protocol iwslt-dinoiser", ""),
+        (OUTPUTS, "--lang ja", "the outputs' language"),
+        (OUTPUTS, "--lang ja-en", ""),
+    ],
+)
+def test_a_difference_that_a_reader_would_see_gets_one_warning(score, outputs, options, said):
+    warnings = score(outputs, FIRST, options)["warnings"]
+    assert said in warnings and warnings.count("\n") == bool(said)
 
 
 def test_texts_too_short_for_bleu_point_to_chrf(score):

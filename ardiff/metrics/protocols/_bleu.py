@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from ardiff.core.appearance import too_short_for_bleu, unspaced_language
 from ardiff.metrics.protocol import ScoringProtocol
-from ardiff.metrics.summaries import sentence_mark
 
 
 class BleuProtocol(ScoringProtocol):
     reads_sources: ClassVar[bool] = False
+    blind_to: ClassVar[tuple[str, ...]] = ()
 
     lowercase: bool = False
 
@@ -19,10 +19,6 @@ class BleuProtocol(ScoringProtocol):
             found.append(
                 "hardly any reference has 4 tokens, so BLEU is 0 or near it even for perfect outputs. "
                 "Go by chrF, which the bleu protocol gives too."
-            )
-        if mark := sentence_mark(outputs) or sentence_mark(references):
-            found.append(
-                f"BLEU counts the sentence mark {mark} as words. Remove it, or use a ROUGE protocol."
             )
         if script := unspaced_language(references):
             found += self.script_cautions(script, references)

@@ -10,11 +10,12 @@ from ardiff.metrics.language import Language
 from ardiff.metrics.measure import Measure, Scores
 from ardiff.metrics.protocol import References
 from ardiff.metrics.protocols._bleu import BleuProtocol
+from ardiff.metrics.tokenised import moses_detokenizer
 from ardiff.metrics.translation import bleu_signature, bleu_statistics
 
 
 class DetokenisedBleu(BleuProtocol):
-    blind_to: ClassVar[tuple[str, ...]] = ("tokenisation",)
+    blind_to: ClassVar[tuple[str, ...]] = ("tokenisation", "escapes")
     tokenises_first: ClassVar[bool]  # by Moses; otherwise the text is only split at spaces
 
     language: Language = "en"
@@ -40,12 +41,12 @@ class DetokenisedBleu(BleuProtocol):
 
 @lru_cache(maxsize=2**16)
 def _detokenize(text: str, language: str, tokenise_first: bool) -> str:
-    tokenizer, detokenizer = _moses(language)
-    return detokenizer.detokenize(tokenizer.tokenize(text) if tokenise_first else text.split())
+    tokens = _tokenizer(language).tokenize(text) if tokenise_first else text.split()
+    return moses_detokenizer(language).detokenize(tokens)
 
 
 @cache
-def _moses(language: str) -> tuple[Any, Any]:
-    from sacremoses import MosesDetokenizer, MosesTokenizer  # slow to load, and checking settings needs none
+def _tokenizer(language: str) -> Any:
+    from sacremoses import MosesTokenizer  # slow to load, and checking settings needs none
 
-    return MosesTokenizer(lang=language), MosesDetokenizer(lang=language)
+    return MosesTokenizer(lang=language)

@@ -17,7 +17,7 @@ class MeanRouge(ScoringProtocol):
 
     validation: ClassVar[str] = "rouge"
     reads_sources: ClassVar[bool] = False
-    blind_to: ClassVar[tuple[str, ...]] = ("tokenisation", "apostrophes", "accents")
+    blind_to: ClassVar[tuple[str, ...]] = ("sentence-marks", "apostrophes", "tokenisation")
     summary_level: ClassVar[bool] = False  # ROUGE-L matches sentence by sentence, in any order
 
     stemmer: Stemmer = "rouge-score"

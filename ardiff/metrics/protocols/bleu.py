@@ -24,6 +24,15 @@ class Bleu(BleuProtocol):
         bleu = bleu_signature(references, tokenizer, self.lowercase)
         return Scores(f"{bleu} {chrf_signature(references, self.lowercase)}", measures)
 
+    def cautions(self, outputs: Sequence[str], references: Sequence[str]) -> list[str]:
+        found = super().cautions(outputs, references)
+        if bleu_tokenizer(self.language) == "char" and not unspaced_language(references):
+            found.append(
+                f"BLEU counts characters, as the language is '{self.language}', but the references are in "
+                "another script. Give the outputs' language, not the sources'."
+            )
+        return found
+
     def script_cautions(self, script: str, references: Sequence[str]) -> list[str]:
         tokenizer = self._tokenizer(references)
         remedy = f"set the language: --lang {script}, or language: {script} in scoring."

@@ -39,9 +39,7 @@ class CommonGen(BleuProtocol):
             return tokenize(text.lower() if self.lowercase else text)
 
         firsts = [prepare(outputs[rows[0]]) for rows in sets]
-        targets = [
-            tuple(prepare(text) for row in rows for text in references[row] if text) or ("",) for rows in sets
-        ]
+        targets = [tuple(prepare(text) for row in rows for text in references[row]) for rows in sets]
         bleu = bleu_statistics(firsts, targets, "none", lowercase=False)
         overlaps = np.array(
             [_rouge_totals([(outputs[row], references[row]) for row in rows]) for rows in sets]

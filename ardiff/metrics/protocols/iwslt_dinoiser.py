@@ -7,7 +7,6 @@ from ardiff.metrics.protocols._moses import DetokenisedBleu
 
 class IwsltDinoiser(DetokenisedBleu):
     tokenises_first: ClassVar[bool] = False
-    blind_to: ClassVar[tuple[str, ...]] = ("tokenisation", "escapes")
 
     def tokenizer(self) -> str:
         return "13a" if self.language == "en" else "intl"
