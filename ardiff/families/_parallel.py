@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ardiff.diffusion.alignment import collapse
+from ardiff.families._repeats import Repeats
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import FixedLength
-from ardiff.models.model import Batch, Blueprint
+from ardiff.models.model import Batch, Blueprint, Pairs
 from ardiff.models.request import Request
 from ardiff.models.text_model import TokenModel
 from ardiff.nn.layers import Memory
@@ -32,6 +32,13 @@ class ParallelModel(TokenModel):
     class Decoding(TokenModel.Decoding):
         merge_repeats: bool = True
 
+    def __init__(self, blueprint: Blueprint, vocabulary: Vocabulary) -> None:
+        super().__init__(blueprint, vocabulary)
+        self.repeats = Repeats(vocabulary.size)
+
+    def prepare(self, pairs: Pairs) -> None:
+        self.repeats.learn(pairs)
+
     def encode(self, batch: Batch) -> Source:  # type: ignore[override]
         return Source(batch.source, super().encode(batch))
 
@@ -51,8 +58,8 @@ class ParallelModel(TokenModel):
         """The log-probability and the id [R, N] of the likeliest token where `wanted`, and 0 elsewhere."""
         return only_where(wanted, lambda x: self.log_probabilities(x).max(1), states)
 
-    def tidied(self, tokens: Tensor, request: Request) -> Tensor:
-        return collapse(tokens) if request.family["merge_repeats"] else tokens
+    def tidied(self, tokens: Tensor, encoded: Source, request: Request) -> Tensor:
+        return self.repeats.merged(tokens, encoded.tokens) if request.family["merge_repeats"] else tokens
 
 
 class LengthFirstModel(ParallelModel, FixedLength):

@@ -162,8 +162,7 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
         memory, lexicon, target = self.encode(batch), self.lexicon(), batch.target
         ends = (target == self.vocabulary.end) | (target == PAD)
         text = (self.writable.cumsum(0) - 1)[target.masked_fill(ends, PAD)[:, 1:-1]]
-        sizes = (text != PAD).sum(1)
-        lengths = sizes.clamp(min=1)  # a tokenizer may leave nothing of a text
+        lengths = (text != PAD).sum(1).clamp(min=1)  # a tokenizer may leave nothing of a text
         if self.options.alignment_free:
             lengths = self.canvas_lengths(self.text_lengths(memory), self.jitter(noise, 1))
             lengths = lengths.maximum(shortest_canvas(text))
@@ -188,8 +187,15 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
         h = self.denoise(z, f, draft, canvas, memory)
         loss = self._text_loss(h, text, inside, lexicon)
         if self.length is not None:
-            loss = loss + ((self.length(memory) + 1) / (sizes + 1)).log().abs().sum()
+            loss = loss + ((self.length(memory) + 1) / (self._length_to_predict(text) + 1)).log().abs().sum()
         return loss
+
+    def _length_to_predict(self, text: Tensor) -> Tensor:
+        """A text full of repeats counts as longer, or its canvas would lack the blanks between them."""
+        sizes = (text != PAD).sum(1)
+        if not self.options.alignment_free:
+            return sizes
+        return sizes.maximum(shortest_canvas(text) / (self.stretch - _STRETCH_SPREAD / 2))
 
     def _text_loss(self, h: Tensor, text: Tensor, inside: Tensor, lexicon: Lexicon) -> Tensor:
         sizes = (text != PAD).sum(1).clamp(min=1)

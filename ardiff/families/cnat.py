@@ -119,7 +119,7 @@ class Cnat(LengthFirstModel):
             self.states(copied, codes, bias, memory), between_start_and_end(lengths, N)
         )
         return (
-            self.tidied(tokens, request),
+            self.tidied(tokens, encoded, request),
             log_p,
             torch.full_like(lengths, 2),
         )  # the predictor is a decoder too

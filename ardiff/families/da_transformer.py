@@ -14,10 +14,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import MAX_TOKENS, PAD
-from ardiff.diffusion.alignment import collapse
+from ardiff.families._parallel import Source
+from ardiff.families._repeats import Repeats
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import OwnLoop
-from ardiff.models.model import Batch, Blueprint, Cost
+from ardiff.models.model import Batch, Blueprint, Cost, Pairs
 from ardiff.models.narrow_model import NarrowModel
 from ardiff.models.request import Request
 from ardiff.nn.canvas import LengthPredictor, Neighbours, Places
@@ -71,7 +72,6 @@ class DaTransformer(NarrowModel, OwnLoop):
         path_search: Literal["lookahead", "viterbi"] = "lookahead"
         path_temperature: float = Field(default=0.0, ge=0, le=10)
         path_length_penalty: float = Field(default=1.5, ge=0, le=10)
-
         merge_repeats: bool = True
 
     glancing: Tensor
@@ -83,6 +83,14 @@ class DaTransformer(NarrowModel, OwnLoop):
         self.length, self.places, self.links = LengthPredictor(D), Places(D), _Links(D, self.options.stretch)
         self.neighbours = nn.ModuleList(Neighbours(D, network.heads) for _ in self.layers)
         self.register_buffer("glancing", torch.tensor(self.options.first_glancing))
+        self.repeats = Repeats(vocabulary.size)
+
+    def prepare(self, pairs: Pairs) -> None:
+        super().prepare(pairs)
+        self.repeats.learn(pairs)
+
+    def encode(self, batch: Batch) -> Source:  # type: ignore[override]
+        return Source(batch.source, super().encode(batch))
 
     @classmethod
     def cost(cls, blueprint: Blueprint, V: int, S: float, N: float) -> Cost:
@@ -152,7 +160,7 @@ class DaTransformer(NarrowModel, OwnLoop):
 
     def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
         """−log Σ P(path)·P(target | path), plus the error of the predicted length."""
-        memory, target = self.encode(batch), batch.target
+        memory, target = self.encode(batch).memory, batch.target
         lengths, expected = (target != PAD).sum(1), self.length(memory)
         bounded = expected.detach().nan_to_num(0).minimum(_MOST_OVERESTIMATE * lengths)
         vertices = self.vertices(bounded).maximum(lengths)
@@ -169,11 +177,14 @@ class DaTransformer(NarrowModel, OwnLoop):
         nll = -log_sum_over_paths(*self.lattice(self.dag(x, inside, memory), target))
         return (nll / lengths + (expected / lengths).log().abs()).sum()
 
-    def generate(self, encoded: Memory, noise: RowNoise, k: int, request: Request) -> tuple[Tensor, Tensor]:
-        vertices = self.vertices(self.length(encoded).nan_to_num(0))
+    def generate(self, encoded: Source, noise: RowNoise, k: int, request: Request) -> tuple[Tensor, Tensor]:
+        memory, settings = encoded.memory, self.Decoding(**request.family)
+        vertices = self.vertices(self.length(memory).nan_to_num(0))
         L = bucket(int(vertices.max()), MAX_TOKENS, self.device)
-        dag = self.dag(*self.blank_vertices(encoded, vertices, L), self.fold(encoded, L))
-        tokens = self.read(dag, self.Decoding(**request.family), noise, k)
+        dag = self.dag(*self.blank_vertices(memory, vertices, L), self.fold(memory, L))
+        tokens = self.read(dag, settings, noise, k)
+        if settings.merge_repeats:
+            tokens = self.repeats.merged(tokens, encoded.tokens)
         return tokens, torch.ones_like(tokens[:, 0])
 
     def read(self, dag: Dag, settings: Decoding, noise: RowNoise, k: int) -> Tensor:
@@ -194,11 +205,7 @@ class DaTransformer(NarrowModel, OwnLoop):
         else:
             path = joint_viterbi(moves, last, N, settings.path_length_penalty).repeat_interleave(k, 0)
         text = tokens.repeat_interleave(k, 0).gather(1, path)
-        return (
-            collapse(text)
-            if settings.merge_repeats
-            else text.masked_fill(F.pad(path.diff() == 0, (1, 0)), PAD)
-        )
+        return text.masked_fill(F.pad(path.diff() == 0, (1, 0)), PAD)  # a path waits at its last vertex
 
 
 def lookahead(moves: Tensor, last: Tensor, N: int, temperature: float, noise: RowNoise, k: int) -> Tensor:

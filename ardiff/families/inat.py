@@ -88,4 +88,4 @@ class Inat(LengthFirstModel):
             sureness, rewritten = self.likeliest(self.later_states(encoded, tokens, lengths), changing)
             log_p, rewritten = sureness.where(changing, log_p), rewritten.where(changing, tokens)
             changing, tokens = changing & (rewritten != tokens).any(1, keepdim=True), rewritten
-        return self.tidied(tokens, request), log_p, passes
+        return self.tidied(tokens, encoded, request), log_p, passes

@@ -61,6 +61,7 @@ class Nat(ParallelModel, OwnLoop):
         self.positional = nn.ModuleList(_PositionalAttention(network) for _ in self.layers)
 
     def prepare(self, pairs: Pairs) -> None:
+        super().prepare(pairs)
         self.aligner.learn(_shuffled(pairs))
 
     def copied(self, source: Tensor, fertilities: Tensor, N: int) -> Tensor:
@@ -110,4 +111,4 @@ class Nat(ParallelModel, OwnLoop):
         lengths = fertilities.sum(1)
         N = int(lengths.max()) + 2
         _, tokens = self.likeliest(self.states(encoded, fertilities, N), between_start_and_end(lengths, N))
-        return self.tidied(tokens, request), torch.ones_like(lengths)
+        return self.tidied(tokens, encoded, request), torch.ones_like(lengths)

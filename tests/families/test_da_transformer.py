@@ -17,7 +17,7 @@ def routes(vertices, length):
 
 
 def graph(model, batch, vertices):
-    memory = model.encode(batch)
+    memory = model.encode(batch).memory
     return model.dag(*model.blank_vertices(memory, torch.tensor([vertices]), vertices), memory)
 
 
