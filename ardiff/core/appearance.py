@@ -100,7 +100,7 @@ _LEFTOVERS = [
 ]
 # Not <unk> or [MASK], which stand for a word.
 SPECIAL_TOKEN = (
-    r"\[(?:CLS|SEP|PAD|BOS|EOS|SOS|START|END|STOP)\]|</?s>|<(?i:pad|[bes]os|cls|blank|extra_id_\d+)>"
+    r"\[(?:CLS|SEP|PAD|BOS|EOS|SOS|START|END|STOP)\]|</?s>|<(?i:pad|[bes]os|cls|start|end|blank|extra_id_\d+)>"
     r"|<\|\w+\|>|<｜[\w▁]+｜>|<(?:start|end)_of_turn>"
 )
 _SPECIAL_TOKEN = regex.compile(

@@ -6,7 +6,7 @@ from functools import partial
 
 import regex
 
-from ardiff.core.appearance import SPECIAL_TOKEN
+from ardiff.core.appearance import SPECIAL_TOKEN, UNSPACED
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,9 @@ def _joined_at_word_ends(text: str) -> str:
 
 _TURN = r"<\|im_start\|>\s*assistant|<start_of_turn>\s*model|<\|start_header_id\|>\w+"
 _NO_SENTENCE_MARK = regex.compile(rf"\s?(?:{_TURN}|(?!</?s>)(?:{SPECIAL_TOKEN}))\s*")
-_SENTENCE_FRAME = regex.compile(r"^(?:\s*</?s>)+|(?:</?s>\s*)++$")
+_SENTENCE_FRAME = regex.compile(r"^(?:\s*</?s>)+|(?:(?:</?s>|<sep>)\s*)++$")
 _LANGUAGE = r"(?:__[a-z]{2,3}__|[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}|>>\w{2,8}<<|<2[a-z]{2,3}>)"
+_SENTENCE_MARK = r"</?t>|<[nq]>|(?i:<S_SEP>|\[X_SEP\])"
 
 # In the order of removal.
 LEFTOVERS = [
@@ -78,9 +79,10 @@ LEFTOVERS = [
         0.5,
         telling=False,
     ),
+    Leftover("special-tokens", _NO_SENTENCE_MARK, _without_special_tokens, 0.5),
     _replacing("subwords", r"@@(?:\s|$)", "", 0.02, r"[^\s@]@@(?:\s|$)", telling=True),
     _replacing("subwords", r"\s?￭\s?", "", 0.02, telling=True),
-    _replacing("subwords", r"\s##(?=[^\s#])", "", 0.02, r"\w\s##\w", telling=False),
+    _replacing("subwords", r"\s##(?=[^\s#])", "", 0.02, r"\w\s##\w", telling=True),
     Leftover("subwords", regex.compile(r"\w</w>(?:\s|$)"), _joined_at_word_ends, 0.5),
     Leftover("subwords", regex.compile(r"▁\w"), _joined_sentencepiece, 0.5),
     # Maltese has a capital Ġ, but not in most words, nor within one.
@@ -91,6 +93,13 @@ LEFTOVERS = [
         0.3,
     ),
     _replacing(
-        "sentence-marks", r"\s?(?:</?[ts]>|<[nq]>|(?i:<S_SEP>|\[X_SEP\]))\s*", " ", 0.25, telling=False
+        "sentence-marks",
+        rf"\s?(?:</?s>|{_SENTENCE_MARK})\s*",
+        " ",
+        0.25,
+        rf"{_SENTENCE_MARK}|</s>\s*<s>|^(?!.*<s>).*</s>",  # HTML strikes out <s>words</s>
+        telling=False,
     ),
+    # Where they stand in place of the spaces, deleting them would join the words.
+    _replacing("unicode", "\u200b", " ", 0.5, rf"^(?!.*(?:\s|{UNSPACED})).+\u200b.+\u200b", telling=False),
 ]

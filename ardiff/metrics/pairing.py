@@ -12,7 +12,11 @@ from ardiff.core.errors import UserError
 Id = tuple[str, str]  # the document, which may be blank, and the place within it
 _SHOWN_IDS = 5
 # Before a text, as in "7. ", "[7] ", "7: ", "7," or "utt_007 ". A tab or ||| makes a column instead.
-_NUMBERING = re.compile(r"\s*([\[(#]?[A-Za-z_-]{0,20})(\d{1,12})((?:\s?[.:)\]|-])?(?:\s+|$)|[,;:|](?!\d))")
+_NUMBERING = re.compile(
+    r"\s*([\[(#]?(?:(?i:id|line|sentence|example|output) |[A-Za-z](?:[\w.=:/-]{0,30}[^\d\s])??)?)(\d{1,12})"
+    r"((?:\s?[.:)\]|-])?(?:\s+|$)|[,;:|](?!\d))"
+)
+_LONGEST_LIST = 20  # that a text's own numbers make, by chance or as the steps of a recipe
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ def filled(rows: Sequence[Sequence[str]]) -> int:
 
 
 def without_numbering(file: TextFile, other: TextFile) -> TextFile:
-    """Numbers that count the lines are ids, unless the same rows of `other` have them in their text."""
+    """Numbers that count the lines are ids, unless `other` shows them to be part of the texts."""
     size = filled(file.rows)
     if file.ids or size < 2 or any(len(row) != 1 for row in file.rows[:size]):
         return file
@@ -44,15 +48,20 @@ def without_numbering(file: TextFile, other: TextFile) -> TextFile:
     numbers = [int(match[2]) for match in found]
     if len(found) < size or len({(match[1], match[3].strip()) for match in found}) > 1:
         return file
-    # Two texts that open with neighbouring numbers may well do so by chance.
-    if not _counts(numbers) or (size == 2 and not found[0][3].strip()):
-        return file
-    texts = (" ".join(row) for row in other.rows)
-    shared = sum(match[2] in re.findall(r"\d+", text) for match, text in zip(found, texts, strict=False))
     rows = [[match.string[match.end() :]] for match in found]
-    if 2 * shared >= size or not filled(rows):
+    if not (_counts(numbers) and filled(rows)):
+        return file
+    surely_ids = found[0][1].endswith(("_", "=")) or (size > _LONGEST_LIST and min(numbers) <= 1)
+    own = sum(_is_own(match, " ".join(row)) for match, row in zip(found, other.rows, strict=False))
+    if not surely_ids and (2 * own >= size or (size == 2 and not found[0][3].strip())):
         return file
     return TextFile(file.path, rows, [("", str(number)) for number in numbers], ("ids",))
+
+
+def _is_own(number: re.Match[str], counterpart: str) -> bool:
+    """The other text has the number too, or has it in words, as "Two eggs" has for "2 eggs"."""
+    goes_on = not number[3].strip() and number.string[number.end() :][:1].islower()
+    return number[2] in re.findall(r"\d+", counterpart) or (goes_on and counterpart[:1].isupper())
 
 
 def aligned(files: Sequence[TextFile]) -> list[list[list[str]]]:

@@ -27,7 +27,7 @@ from ardiff.metrics.tables import OUTPUTS, REFERENCES, SOURCE_SIDE, Side, read_c
 _FAIRSEQ_LINE = re.compile(r"([STHD])-(\d{1,12})\t(.*)", re.DOTALL)
 _COLUMN_BREAK = re.compile(r"\t| \|\|\|(?: |$)")
 _LABEL = re.compile(r"\s*(?=\S*\d)[\w.:/#+-]+\s*")  # an id or a score
-_NAMES = re.compile(r"[\w-]*([\t,;][\w-]+)+\s*")
+_NAMES = re.compile(r"([\w-]*([\t,;][\w-]+)+|(?i:prediction|hypothesis|reference))\s*")
 _VERBATIM = "If each line is the text as it stands, add --verbatim."
 
 
@@ -106,8 +106,8 @@ def _read_columns(path: Path, lines: list[str], side: Side) -> TextFile:
         cells = [row for row in rows if row]
         return any(len(row) > 1 for row in cells) and all(_LABEL.fullmatch(row[end]) for row in cells)
 
-    labels = []
-    while are_labels(0):
+    labels: list[list[str | None]] = []
+    while are_labels(0) or (not labels and _open_with_names(rows, side)):
         labels.append([row.pop(0).strip() if row else None for row in rows])
     was_numbered = bool(labels)
     while are_labels(-1):
@@ -124,6 +124,15 @@ def _read_columns(path: Path, lines: list[str], side: Side) -> TextFile:
     return TextFile(
         path, [[text for text in row if text.strip()] or [""] for row in rows], ids, ("ids",) * was_numbered
     )
+
+
+def _open_with_names(rows: list[list[str]], side: Side) -> bool:
+    """Whether a word of its own stands before each sentence. Without a digit, it may be a short reference."""
+    names = [row[0].strip() for row in rows if row]
+    if len(set(names)) < len(names) or any(" " in name for name in names):
+        return False
+    fits = side is OUTPUTS or 2 * sum(map(bool, map(_LABEL.fullmatch, names))) > len(names)
+    return fits and 2 * sum(" " in row[1].strip() for row in rows if row[1:]) > len(names)
 
 
 def _cells(path: Path, lines: list[str]) -> list[list[str]]:
@@ -174,6 +183,12 @@ def _read_json(path: Path, lines: list[str], side: Side, by_name: bool) -> TextF
             f"{path} holds pools of candidates. Run `ardiff mbr {shlex.quote(str(path))} > outputs.txt`, "
             "and score that file."
         )
+    whole = _json("\n".join(lines))
+    by_id = isinstance(whole, dict) and all(
+        _LABEL.fullmatch(key) and isinstance(whole[key], str) for key in whole
+    )
+    if by_id and not side_columns(side, whole):
+        return TextFile(path, [[text] for text in whole.values()], [("", key) for key in whole])
     if not by_name and isinstance(first, dict) and not side_columns(side, first):
         _refuse_columns(path, side)
     piped = ((f"{path}, line {n}", _json(line)) for n, line in enumerate(lines, 1) if line.strip())

@@ -75,7 +75,11 @@ def test_a_main_experiment_takes_every_test_set_unless_it_names_one(plan):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (", checkpoint: some/name, tokenizer: {source_length: 128, target_length: 90}", "", "big.checkpoint: .* needs one"),
+        (
+            ", checkpoint: some/name, tokenizer: {source_length: 128, target_length: 90}",
+            "",
+            "big.checkpoint: .* needs one",
+        ),
         ("family: pretrained", "family: cmlm", "big.checkpoint: the cmlm family cannot start from one"),
         (
             "plus, teacher: big",

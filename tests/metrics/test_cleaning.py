@@ -71,6 +71,7 @@ LEFTOVERS = [
     ("colours", "\x1b[32m{}\x1b[0m".format),
     ("unicode", lambda text: unicodedata.normalize("NFD", text)),
     ("unicode", lambda text: pieces("\xad")(text).replace(" ", " \u200b")),
+    ("unicode", lambda text: text.replace(" ", "\u200b")),
     ("", lambda text: text.replace(" ", "\xa0")),
 ]
 
@@ -102,6 +103,7 @@ def test_a_test_sets_stray_character_stays():
         "The load was ▁▂▃ and the gap is ▁▁▁.",
         "Ġorġ u Ġanni marru l-Ġermanja.",
         "Each text ends in </s>",
+        "It costs <s>five</s> four euros.",
         "An <unk> or [MASK] is a word, and so is en_US",
         "Il a dit\u202f: «\xa0oui\xa0» à R&amp;D.",
         "می\u200cخواهم بروم",

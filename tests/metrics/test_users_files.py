@@ -89,6 +89,10 @@ LOG = ["INFO | loading model"] + [
         (numbered("{}\t{}", OUTPUTS, (2, 0, 1), first=0), numbered("{} ||| {}", FIRST), ONE, ""),
         (numbered("s{}\t-0.5\t{}", OUTPUTS), numbered("s{}\t{}", FIRST, (1, 2, 0)), ONE, ""),
         (OUTPUTS, numbered("{}\t{}", FIRST) + numbered("{}\t{}", SECOND), TWO, ""),
+        ([f"{name}\t{text}" for name, text in zip("abc", OUTPUTS, strict=True)], FIRST, ONE, ""),
+        (numbered("utt_{} {}", OUTPUTS), numbered("utt_{} {}", FIRST, (1, 2, 0)), ONE, ""),
+        (["prediction", *OUTPUTS], ["reference", *FIRST], ONE, ""),
+        ([json.dumps({row: OUTPUTS[row] for row in (1, 2, 0)})], FIRST, ONE, ""),
         ([f"{text}\t-0.3" for text in OUTPUTS], FIRST, ONE, ""),
         ([text.replace(" ", "\t") for text in OUTPUTS], [t.replace(" ", "\t") for t in FIRST], ONE, ""),
         (["id\tprediction", *numbered("{}\t{}", OUTPUTS)], FIRST, ONE, ""),
@@ -161,7 +165,7 @@ def test_a_csv_file_needs_no_header(score, options):
 
 
 @pytest.mark.parametrize(
-    "layout", ["{}\t{}", "{}. {}", "{} {}", "[{}] {}", "{}: {}", "{},{}", "utt_{:03} {}"]
+    "layout", ["{}\t{}", "{}. {}", "{} {}", "[{}] {}", "{}: {}", "{},{}", "doc7-{:03} {}"]
 )
 def test_numbers_that_count_the_lines_are_ids(score, layout):
     plain = score(OUTPUTS, FIRST)
@@ -175,6 +179,7 @@ def test_numbers_that_count_the_lines_are_ids(score, layout):
         (numbered("{}. {}", OUTPUTS), numbered("{}. {}", FIRST)),
         (numbered("{} saw this: {}", OUTPUTS, first=2019), numbered("In {} {}", FIRST, first=2019)),
         (["3 dogs ran home.", "12 cats sat on it.", "7 birds flew off."], FIRST),
+        (["1 cup of milk", "2 eggs", "3 ripe pears"], ["One cup of milk", "Two eggs", "Three ripe pears"]),
         (["1", "2", "3"], ["one of them is here", "two", "three"]),
     ],
 )
