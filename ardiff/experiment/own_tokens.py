@@ -4,8 +4,9 @@ from pathlib import Path
 
 from ardiff.core.files import exclusively, read_json, write_json
 from ardiff.corpus.arrays import FORMAT, write_pairs
+from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
 from ardiff.corpus.encoding import encoded
-from ardiff.corpus.examples import read_split
+from ardiff.corpus.examples import Example, read_split
 from ardiff.corpus.source_form import SourceForm
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.experiment.workspace import DATA, TOKENS
@@ -21,6 +22,14 @@ def tokenizer_of(dataset: str, start: Start | None) -> Tokenizer:
     if start and start.checkpoint:
         return PretrainedCheckpoint(start.checkpoint).tokenizer
     return Tokenizer.load(TOKENS / dataset / "tokenizer.json")
+
+
+def with_characters(tokenizer: Tokenizer, dataset: str) -> Tokenizer:
+    """A checkpoint's tokenizer, extended so that it loses no character of the training data."""
+    if not isinstance(tokenizer, CheckpointTokenizer):
+        return tokenizer
+    form, examples = source_form_of(dataset), read_split(DATA / dataset, "train")
+    return tokenizer.extended(Example(form.plain(each.source), each.references) for each in examples)
 
 
 def source_form_of(dataset: str) -> SourceForm:

@@ -35,6 +35,7 @@ class CheckpointDrafts(Pretrained, BlockDrafter):
     label = "Block diffusion"
     default_sampler = "checked-drafts"
     unused_network_keys = ("encoder_layers", "embedding_size", "timesteps")
+    learns_characters = False  # the checkpoint is frozen
 
     class Options(Pretrained.Options):
         block: int = Field(default=4, ge=1, le=32)
@@ -78,7 +79,8 @@ class CheckpointDrafts(Pretrained, BlockDrafter):
     def prepare(self, pairs: Pairs) -> None:
         count = len(pairs.target_lengths)
         _, targets = pairs.padded(np.arange(0, count, 1 + count // _COUNTED_PAIRS))
-        counts = np.bincount(targets[:, 1:][targets[:, 1:] != PAD], minlength=self.vocabulary.size)
+        size = self.vocabulary.size
+        counts = np.bincount(targets[:, 1:][targets[:, 1:] != PAD], minlength=size)[:size]
         self.shortlist.copy_(torch.from_numpy(np.argsort(-counts, kind="stable")[: len(self.shortlist)]))
 
     def _embeddings(self, ids: Tensor) -> Tensor:
@@ -111,6 +113,8 @@ class CheckpointDrafts(Pretrained, BlockDrafter):
         )
 
     def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
+        # A teacher's pairs may have tokens for characters that the frozen checkpoint cannot learn.
+        batch = Batch(*(side.where(side < self.vocabulary.size, self.vocabulary.mask) for side in batch))
         clean, source = batch.target[:, :-1], self.encode(batch)
         noisy, N = Noisy.of(batch.target, self.options.block, self.vocabulary.mask, noise), clean.shape[1]
         n = torch.arange(noisy.tokens.shape[1] + 1, device=self.device)
@@ -156,7 +160,9 @@ class _Reader(CachedBlocks):
         anchors = (starts - 1 - first[:, None]).repeat_interleave(M, 1)
         states, places = output.decoder_hidden_states[-1][own], torch.cat([written, drafted], 1)
         x = self.model.inputs(tokens, states, blocks.flatten(1), anchors, places)
-        return network.renumbered(output.logits[own]), self.through_layers(x, written, starts)[1]
+        L = network.contexts.shape[1]
+        recent = F.pad(self.texts, (L - 1, 0)).unfold(1, L, 1)[own[0], written]
+        return network.renumbered(output.logits[own], recent), self.through_layers(x, written, starts)[1]
 
     def next_scores(self, states: Tensor) -> Tensor:
         return states

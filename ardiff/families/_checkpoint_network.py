@@ -1,19 +1,21 @@
 """A checkpoint's network, which takes and scores our token ids."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.corpus.checkpoint_tokenizer import SHIFT
+from ardiff.corpus.checkpoint_tokenizer import SHIFT, CheckpointTokenizer
+from ardiff.families._checkpoint_tables import add_rows, tables_of
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.nn.dropout import Dropout
 
 _CROSS_ATTENTIONS = {"t5": "EncDecAttention", "bart": "encoder_attn"}  # of the kinds that can share a source
+_ids = partial(torch.tensor, dtype=torch.long)
 
 
 class Source(NamedTuple):
@@ -32,15 +34,30 @@ def _as_one_sequence(attention: nn.Module, hidden_states: Tensor, **others: Any)
     return mixed.reshape(hidden_states.shape), *rest
 
 
+def _banned_phrases(checkpoint: PretrainedCheckpoint, words: Vocabulary) -> list[list[int]]:
+    """In our ids. The last token of each may not follow its others."""
+    rules, ends = checkpoint.generation, checkpoint.ends
+
+    def ours(phrase: list[int]) -> list[int]:
+        return [words.end if token in ends else token + SHIFT for token in phrase]
+
+    phrases = [phrase for phrase in map(ours, rules.bad_words_ids or ()) if phrase != [words.end]]
+    phrases += [ours([token]) for token in rules.suppress_tokens or ()]
+    phrases += [[words.start, *ours([token])] for token in rules.begin_suppress_tokens or ()]
+    return [phrase for phrase in phrases if max(phrase) < checkpoint.tokenizer.first_character]
+
+
 class CheckpointNetwork(nn.Module):
     their_ids: Tensor  # for each of ours
-    before: Tensor  # a source's first ids
-    after: Tensor  # and its last
-    opening: Tensor  # what the decoder reads in place of our start token
+    before: Tensor  # these three are the checkpoint's `Frame`
+    after: Tensor
+    opening: Tensor
+    barred: Tensor  # for each of our ids, whether it is never written
+    contexts: Tensor  # [n, L], our ids after which a token is banned; -1 stands for any
+    banned: Tensor  # [n], those tokens
 
     def __init__(self, checkpoint: PretrainedCheckpoint, words: Vocabulary, dropout: float | None) -> None:
         super().__init__()
-        self.words = words
         self.theirs: Any = checkpoint.network(dropout)
         self.shares_sources = checkpoint.config.model_type in _CROSS_ATTENTIONS
         for module in list(self.theirs.modules()):
@@ -49,20 +66,36 @@ class CheckpointNetwork(nn.Module):
                     setattr(module, name, Dropout(child.p))
                 if name == _CROSS_ATTENTIONS.get(checkpoint.config.model_type):
                     child.forward = partial(_as_one_sequence, child)
-        tokenizer, special = checkpoint.tokenizer, checkpoint.generation
-        (before, after), (lead, _) = tokenizer.frame(), tokenizer.for_targets().frame()
-        prompt = [token - SHIFT for token in tokenizer.split([checkpoint.settings.prompt])[0]]
-        forced = [] if special.forced_bos_token_id is None else [special.forced_bos_token_id]
-        start, ends = special.decoder_start_token_id, special.eos_token_id
-        self.end, self.pad = ends[0] if isinstance(ends, list) else ends, special.pad_token_id or 0
-        tables = {
-            "their_ids": [self.pad, self.pad, self.end, self.pad, *range(words.size - SHIFT)],
-            "before": before + prompt,
-            "after": after,
-            "opening": [special.bos_token_id if start is None else start, *(lead or forced)],
-        }
-        for name, ids in tables.items():
-            self.register_buffer(name, torch.tensor(ids, dtype=torch.long), persistent=False)
+        self.ends, self.pad = checkpoint.ends, checkpoint.generation.pad_token_id or 0
+        self._rows, self._characters = max(map(len, tables_of(self.theirs))), 0
+        self._writable = len(cast(Any, self.theirs).get_output_embeddings().weight)
+        phrases = _banned_phrases(checkpoint, words)
+        self._suppressed = [phrase[0] for phrase in phrases if len(phrase) == 1]
+        size = max([2, *map(len, phrases)])
+        longer = _ids([[-1] * (size - len(each)) + each for each in phrases if len(each) > 1]).view(-1, size)
+        before, after, opening = map(_ids, checkpoint.frame())
+        self._keep(before=before, after=after, opening=opening, contexts=longer[:, :-1], banned=longer[:, -1])
+        self.adopt(checkpoint.tokenizer, words)
+
+    def _keep(self, **buffers: Tensor) -> None:
+        for name, buffer in buffers.items():
+            self.register_buffer(name, buffer, persistent=False)
+
+    def adopt(self, tokenizer: CheckpointTokenizer, words: Vocabulary) -> None:
+        """Take and score this tokenizer's ids. Its characters have rows after all of the checkpoint's."""
+        had, count, own = self._characters, len(tokenizer.characters), tokenizer.first_character - SHIFT
+        if count > had:
+            add_rows(self.theirs, self._rows + had, tokenizer.characters[had:], tokenizer.stand_ins()[had:])
+        self.words, self._characters = words, count
+        ids = [self.pad, self.pad, self.ends[0], self.pad]
+        ids += [token if token < self._rows else self.pad for token in range(own)]
+        ids += range(self._rows, self._rows + count)
+        barred = torch.zeros(len(ids), dtype=torch.bool)
+        barred[[PAD, words.start, words.mask, *(end + SHIFT for end in self.ends), *self._suppressed]] = True
+        barred[SHIFT + self._writable : SHIFT + own] = True
+        if count and tokenizer.unknown >= 0:  # pretraining taught it in place of those very characters
+            barred[tokenizer.unknown] = True
+        self._keep(their_ids=_ids(ids[: words.size]), barred=barred[: words.size])
 
     @property
     def width(self) -> int:
@@ -112,9 +145,14 @@ class CheckpointNetwork(nn.Module):
         losses = F.cross_entropy(logits.flatten(0, 1), self.their_ids[following].flatten(), reduction="none")
         return -losses.view(following.shape).where(following != PAD, 0).sum(1) / (following != PAD).sum(1)
 
-    def renumbered(self, scores: Tensor) -> Tensor:
-        """From scores of the checkpoint's tokens to scores of ours."""
-        ours = F.pad(scores, (SHIFT, self.words.size - SHIFT - scores.shape[-1]), value=-torch.inf)
-        ours[..., self.words.end] = scores[..., self.end]
-        ours[..., self.end + SHIFT : self.end + SHIFT + 1] = -torch.inf
-        return ours
+    def renumbered(self, scores: Tensor, recent: Tensor) -> Tensor:
+        """From scores of the checkpoint's tokens to scores of ours, without those that it bans.
+
+        `recent` [..., L] are the tokens before each place, as many as `contexts` has.
+        """
+        ours = scores.index_select(-1, self.their_ids.clamp(max=scores.shape[-1] - 1))
+        ours[..., self.words.end] = scores[..., self.ends].amax(-1)
+        if len(self.banned):
+            follows = ((recent[..., None, :] == self.contexts) | (self.contexts < 0)).all(-1)
+            ours.index_add_(-1, self.banned, torch.where(follows, -torch.inf, 0.0).to(ours))
+        return ours.masked_fill_(self.barred, -torch.inf)

@@ -7,10 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
+from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
+from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.families._checkpoint_network import CheckpointNetwork, Source
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import NextToken, Stepper, TextScorer
 from ardiff.models.model import Batch, Blueprint, Cost, Model
+from ardiff.models.pretrained_checkpoint import Extensible
 from ardiff.nn.randomness import RowNoise
 from ardiff.nn.settings import NetworkSettings
 
@@ -47,7 +50,7 @@ def _layers(stack: nn.Module) -> int:
     return next((len(each) for each in stack.modules() if isinstance(each, nn.ModuleList)), 1)
 
 
-class Pretrained(Model, NextToken, TextScorer):
+class Pretrained(Model, NextToken, TextScorer, Extensible):
     label = "Pretrained"
     default_sampler = "beam"
     unused_network_keys = tuple(key for key in NetworkSettings.model_fields if key != "dropout")
@@ -81,6 +84,11 @@ class Pretrained(Model, NextToken, TextScorer):
             network: Any = blueprint.checkpoint.network(with_weights=False)
         encoder = _multiplied(network.get_encoder())
         return Cost(2 * S * encoder, 2 * N * (_multiplied(network) - encoder))
+
+    def extend(self, tokenizer: Tokenizer) -> None:
+        assert isinstance(tokenizer, CheckpointTokenizer)
+        self.vocabulary = self.vocabulary.model_copy(update={"size": tokenizer.vocab_size})
+        self.network.adopt(tokenizer, self.vocabulary)
 
     def checkpoint_shape(self) -> dict[str, int]:
         theirs = self.network.theirs
@@ -119,6 +127,7 @@ class _Stepper:
         self.kept = torch.arange(len(source.ids), device=source.ids.device)
         self.source = source.rows(self.kept.repeat_interleave(self.copies))
         self.cache: Any = None
+        self.recent = source.ids.new_full((len(source.ids) * k, network.contexts.shape[1]), PAD)
 
     def __call__(self, tokens: Tensor, parents: Tensor | None) -> Tensor:
         end, by_source = self.network.words.end, tokens.view(-1, self.k)
@@ -127,7 +136,8 @@ class _Stepper:
         newest = by_source[self.kept].view(-1, 1)
         output = self.network.read(self.source, newest, self.cache, use_cache=True)
         self.cache = output.cache
-        found = self.network.renumbered(output.logits[:, -1].float().log_softmax(1))
+        self.recent = torch.cat([self.recent[:, 1:], newest], 1)
+        found = self.network.renumbered(output.logits[:, -1].float(), self.recent).log_softmax(1)
         if len(found) == len(tokens):
             return found
         log_p = found.new_full((*by_source.shape, found.shape[1]), -torch.inf)
@@ -140,7 +150,9 @@ class _Stepper:
         self.kept = self.kept[staying[:, 0]]
         if drops or parents is not None:
             within = n if parents is None else parents.view(-1, self.k)[self.kept] % self.k
-            self.cache.self_attention_cache.reorder_cache((staying * self.k + within).flatten())
+            rows = (staying * self.k + within).flatten()
+            self.cache.self_attention_cache.reorder_cache(rows)
+            self.recent = self.recent[rows]
         if drops:
             rows = (staying * self.copies + n[: self.copies]).flatten()
             self.cache.cross_attention_cache.reorder_cache(rows)

@@ -1,6 +1,9 @@
 """A sequence-to-sequence checkpoint, read by the transformers library from the Hub or from a folder."""
 
+import json
+import logging
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,11 +14,19 @@ import torch
 from torch import nn
 
 from ardiff.core.errors import UserError
+from ardiff.core.files import json_bytes, read_json
 from ardiff.core.limits import MAX_TOKENS
 from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
+from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.architecture import CheckpointSettings
+from ardiff.models.checkpoint_languages import Frame, Languages
 
 _POSITIONS_SPARE = 40  # for the tokens around a text, and for a block of drafts past its end
+_CHARACTERS = "characters.json"
+_INSTALL = "Install ardiff's extra, with `pip install '.[pretrained]'` in its checkout."
+
+# It advises a change to Flan-T5's configuration, which users can neither make nor need.
+logging.getLogger("transformers.modeling_utils").addFilter(lambda said: "NOT tie" not in said.getMessage())
 
 
 def _library() -> Any:
@@ -23,22 +34,39 @@ def _library() -> Any:
     try:
         import transformers  # deferred: it is optional, and takes seconds
     except ModuleNotFoundError:
-        raise UserError(
-            "a pretrained checkpoint needs the transformers library. "
-            "Install ardiff's extra, with `pip install '.[pretrained]'` in its checkout."
-        ) from None
+        raise UserError(f"a pretrained checkpoint needs the transformers library. {_INSTALL}") from None
     transformers.logging.disable_progress_bar()
     return transformers
 
 
+def _without_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    """The library notes where it found each file, and finds them anew whenever it loads."""
+    places = "name_or_path", "_file", "_spm", "_dir", "vocab"
+    return {
+        key: each for key, each in settings.items() if not (isinstance(each, str) and key.endswith(places))
+    }
+
+
+class Extensible(ABC):
+    """A model on a checkpoint, whose vocabulary training may extend."""
+
+    learns_characters = True
+
+    @abstractmethod
+    def extend(self, tokenizer: Tokenizer) -> None:
+        """Give weights to the `characters` that this tokenizer has beyond those of the model's own."""
+
+
 class PretrainedCheckpoint:
-    """Nothing is read until it is asked for. No code of the checkpoint's own is ever run."""
+    """Little is read until it is asked for. No code of the checkpoint's own is ever run."""
 
     def __init__(self, settings: CheckpointSettings, saved: Path | None = None) -> None:
         """`saved` has the `files` of a model folder, whose own weights replace the checkpoint's."""
         self.settings, self._saved = settings, saved
         self._where = str(saved or settings.name)
         self._options = {"trust_remote_code": False, "revision": None if saved else settings.revision}
+        if not saved and (settings.source_language or settings.target_language):
+            _ = self._languages  # so that the plan refuses a wrong code, before anything trains
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.settings, self._saved)
@@ -52,10 +80,12 @@ class PretrainedCheckpoint:
             raise
         except Exception as error:  # the library, the Hub's client and each file format have their own
             cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-            raise UserError(
-                f"the checkpoint {self._where} cannot be read ({cause}). "
-                "Check its name and the network, or name a folder that holds its files."
-            ) from None
+            remedy = "Check its name and the network, or name a folder that holds its files."
+            if "sentencepiece" in str(error).lower() and not library.utils.is_sentencepiece_available():
+                cause, remedy = "its tokenizer needs the sentencepiece library", _INSTALL
+            elif isinstance(error, ImportError):
+                cause, remedy = cause.partition(". ")[0], "Install that library with pip."
+            raise UserError(f"the checkpoint {self._where} cannot be read ({cause}). {remedy}") from None
 
     @cached_property
     def config(self) -> Any:
@@ -73,7 +103,7 @@ class PretrainedCheckpoint:
 
     @cached_property
     def generation(self) -> Any:
-        """Only its special tokens are used. Older checkpoints keep those in their main configuration."""
+        """Only its special and banned tokens are used. Older checkpoints keep those in `config`."""
         with self._reading() as library:
             try:
                 return library.GenerationConfig.from_pretrained(
@@ -83,19 +113,51 @@ class PretrainedCheckpoint:
                 return library.GenerationConfig.from_model_config(self.config)
 
     @cached_property
-    def tokenizer(self) -> CheckpointTokenizer:
-        options = self._options | {"config": self.config} | self.settings.languages()
+    def _their_tokenizer(self) -> Any:
+        options = self._options | {"config": self.config}
         with self._reading() as library:
             theirs = library.AutoTokenizer.from_pretrained(self._where, **options)
-        if len(theirs) < 2 * len(theirs.all_special_ids):  # the library makes an empty one from no files
+        # From no files, the library makes one of special tokens and a space.
+        if not theirs.get_vocab().keys() - {*theirs.all_special_tokens, *theirs.get_added_vocab(), "▁"}:
             raise UserError(f"the checkpoint {self._where} has no tokenizer. Save its tokenizer there too.")
-        return CheckpointTokenizer(theirs)
+        return theirs
+
+    @cached_property
+    def _languages(self) -> Languages:
+        languages = Languages(self._their_tokenizer, self.settings)
+        if not self._saved:  # whatever a model was trained with, it must open
+            languages.check(self.generation)
+        return languages
+
+    @cached_property
+    def ends(self) -> list[int]:
+        """The tokens at which a text stops, the usual one first."""
+        ends = self.generation.eos_token_id
+        return (
+            ends if isinstance(ends, list) else [self._their_tokenizer.eos_token_id if ends is None else ends]
+        )
+
+    @cached_property
+    def tokenizer(self) -> CheckpointTokenizer:
+        theirs, special = self._their_tokenizer, self.generation
+        rowless = range(getattr(self.config, "vocab_size", len(theirs)), len(theirs))  # some BARTs' <mask>
+        framing = {*self.ends, special.decoder_start_token_id, special.forced_bos_token_id}
+        controls = {*framing.intersection(theirs.all_special_ids), *self._languages.controls, *rowless}
+        stored = self._saved and self._saved / _CHARACTERS
+        characters = read_json(stored) if stored and stored.exists() else ""
+        return CheckpointTokenizer(
+            theirs, controls, characters, prompted=bool(self.settings.prompt.strip()), warns=bool(self._saved)
+        )
+
+    def frame(self) -> Frame:
+        return self._languages.frame(self.tokenizer, self.config, self.generation)
 
     def most_lengths(self) -> tuple[int, int]:
         """Of a source and of a target."""
         if not (most := getattr(self.config, "max_position_embeddings", None)):
             return MAX_TOKENS, MAX_TOKENS
-        return most - len(self.tokenizer.split([self.settings.prompt])[0]), most - _POSITIONS_SPARE
+        before, after, _ = self.frame()  # a source's length already counts two such tokens
+        return most - max(0, len(before + after) - 2), most - _POSITIONS_SPARE
 
     def check_lengths(self, source_length: int, target_length: int) -> None:
         S, N = self.most_lengths()
@@ -125,9 +187,10 @@ class PretrainedCheckpoint:
             network.tie_weights()
             return network
 
-    def files(self) -> dict[str, bytes]:
-        """All but the weights."""
+    def files(self, tokenizer: CheckpointTokenizer) -> dict[str, bytes]:
+        """All but the weights. `tokenizer` is the model's, which training may have extended."""
         configs = {"config.json": self.config, "generation_config.json": self.generation}
-        return {
-            name: each.to_json_string().encode() for name, each in configs.items()
-        } | self.tokenizer.files()
+        files = {name: each.to_json_string().encode() for name, each in configs.items()} | tokenizer.files()
+        for name in (*configs, "tokenizer_config.json"):
+            files[name] = json_bytes(json.loads(files[name], object_hook=_without_paths))
+        return files | ({_CHARACTERS: json_bytes(tokenizer.characters)} if tokenizer.characters else {})

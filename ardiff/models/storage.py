@@ -14,6 +14,7 @@ from torch import Tensor
 from ardiff.core.code import files_reached
 from ardiff.core.errors import UserError
 from ardiff.core.parts import USER_PACKAGE, module_name
+from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.architecture import Architecture, Vocabulary
 from ardiff.models.blueprints import build_model, make_blueprint
@@ -52,16 +53,20 @@ def _user_code(blueprint: Blueprint) -> dict[str, bytes]:
 
 
 def save_model(folder: Path, model: Model, tokenizer: Tokenizer) -> None:
-    files = {WEIGHTS: serialise(model.state_dict())}
+    files, architecture = {WEIGHTS: serialise(model.state_dict())}, model.architecture
     if checkpoint := model.blueprint.checkpoint:
-        files |= {f"{CHECKPOINT}/{name}": content for name, content in checkpoint.files().items()}
+        assert isinstance(tokenizer, CheckpointTokenizer)
+        files |= {f"{CHECKPOINT}/{name}": content for name, content in checkpoint.files(tokenizer).items()}
+        if (place := Path(checkpoint.settings.name)).is_absolute():  # which may name the user
+            named = checkpoint.settings.model_copy(update={"name": place.name})
+            architecture = architecture.model_copy(update={"checkpoint": named})
     else:
         files[TOKENIZER] = tokenizer.to_bytes()
     if tables := model.blueprint.tables:
         files[TABLES] = serialise(
             {name: t if t.is_floating_point() else t.short() for name, t in tables.items()}
         )
-    write_folder(folder, model.architecture, files | _user_code(model.blueprint))
+    write_folder(folder, architecture, files | _user_code(model.blueprint))
 
 
 def _read_tensors(path: Path) -> dict[str, Tensor]:

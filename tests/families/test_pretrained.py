@@ -12,12 +12,15 @@ from safetensors.torch import load_file
 import ardiff
 import checkpoints
 import tiny
+from ardiff.core.parts import Choice
 from ardiff.core.text import one_line
+from ardiff.corpus.examples import Example
 from ardiff.decoding.generator import Generator
 from ardiff.models.architecture import CheckpointSettings
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.model import Batch
-from ardiff.models.storage import save_model, vocabulary_of
+from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
+from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 
 KINDS = ["t5", "bart"]
 SHIFT = 4
@@ -40,15 +43,29 @@ def padded(rows):
     return torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, rows)), batch_first=True)
 
 
-def their_greedy_texts(name, sources, tokens):
+def their_greedy_texts(name, sources, tokens, source_language=None, **options):
     network, words = theirs(name)
-    forced = network.generation_config.forced_bos_token_id is not None
+    if source_language:
+        words.src_lang = source_language
+    forced = options.get("forced_bos_token_id", network.generation_config.forced_bos_token_id) is not None
     found = network.generate(
         **words(sources, return_tensors="pt", padding=True),
         max_new_tokens=tokens + forced,
         num_beams=1,
+        **options,
     )
     return [one_line(text).strip() for text in words.batch_decode(found, skip_special_tokens=True)]
+
+
+def reloaded(folder, model, tokenizer):
+    save_model(folder, model, tokenizer)
+    return ardiff.load(folder, "cpu")
+
+
+def with_generation(name, copy, **changes):
+    file = shutil.copytree(name, copy) / "generation_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+    return copy
 
 
 @pytest.mark.parametrize("shares", [True, False])
@@ -83,11 +100,121 @@ def test_cached_log_probabilities_are_those_of_the_checkpoints_full_pass(kind, s
 
 
 @pytest.mark.parametrize("family", ["pretrained", "block-diffusion"])
-@pytest.mark.parametrize("kind", KINDS)
-def test_greedy_search_and_checked_drafts_write_what_the_library_does(kind, family):
-    texts = Generator(*wrapped(checkpoints.folder(kind), family)).generate(tiny.SENTENCES)
+@pytest.mark.parametrize("kind", [*KINDS, "untied"])
+def test_greedy_search_and_checked_drafts_write_what_the_library_does(kind, family, tmp_path):
+    texts = reloaded(tmp_path, *wrapped(checkpoints.folder(kind), family)).generate(tiny.SENTENCES)
     expected = their_greedy_texts(checkpoints.folder(kind), tiny.SENTENCES, 13)
     assert texts == expected and any(expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "target", "token", "told_by"),
+    [
+        ("mbart", "fr_XX", "de_DE", "de_DE", "decoder_start_token_id"),
+        ("mbart50", "fr_XX", "de_DE", "de_DE", "forced_bos_token_id"),
+        ("nllb", "fra_Latn", "deu_Latn", "deu_Latn", "forced_bos_token_id"),
+        ("nllb-legacy", "fra_Latn", "deu_Latn", "deu_Latn", "forced_bos_token_id"),
+        ("m2m100", "fr", "de", "__de__", "forced_bos_token_id"),
+        ("marian", None, "deu", ">>deu<<", None),
+    ],
+)
+def test_each_kind_of_checkpoint_is_told_its_languages(kind, source, target, token, told_by, tmp_path):
+    name, sources = checkpoints.multilingual(kind), tiny.SENTENCES[:3]
+    told = {told_by: theirs(name)[1].convert_tokens_to_ids(token)} if told_by else {}
+    marked = sources if told else [f"{token} {text}" for text in sources]
+    expected = their_greedy_texts(name, marked, 7, source, **told)
+    assert expected != their_greedy_texts(name, sources, 7, source)
+    model = wrapped(name, target_length=8, source_language=source, target_language=target)
+    assert reloaded(tmp_path / "model", *model).generate(sources) == expected and any(expected)
+    assert not any(str(name).encode() in file.read_bytes() for file in tmp_path.rglob("*.*"))
+    # The checkpoint's own settings may say it instead, or for Marian the source.
+    own = with_generation(name, tmp_path / "own", **told)
+    assert Generator(*wrapped(own, target_length=8, source_language=source)).generate(marked) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "languages", "message"),
+    [
+        ("nllb", {"source_language": "en", "target_language": "deu_Latn"}, "source_language 'en'.*eng_Latn"),
+        ("mbart50", {"target_language": "de"}, "target_language 'de'.*de_DE"),
+        ("marian", {"target_language": "ita"}, "target_language 'ita'"),
+        ("nllb", {"source_language": "eng_Latn"}, "Set checkpoint.target_language"),
+        (None, {"target_language": "de"}, "no language codes"),
+    ],
+)
+def test_a_wrong_language_is_refused_before_anything_is_built(kind, languages, message):
+    name = checkpoints.multilingual(kind) if kind else checkpoints.folder()
+    checkpoint = CheckpointSettings(name=str(name), **languages)
+    with pytest.raises(ardiff.UserError, match=message):
+        make_blueprint(tiny.architecture("pretrained").model_copy(update={"checkpoint": checkpoint}))
+
+
+def test_banned_tokens_and_phrases_and_further_ends_act_as_in_the_library(tmp_path):
+    name, sources = checkpoints.multilingual("marian"), tiny.SENTENCES
+    network, words = theirs(name)
+    free = network.generate(**words(sources, return_tensors="pt", padding=True), max_new_tokens=6).tolist()
+    rules = {
+        "bad_words_ids": [free[0][2:5], free[1][1:3], free[2][4:5]],
+        "begin_suppress_tokens": [free[3][1]],
+        "eos_token_id": [words.eos_token_id, words.pad_token_id],
+        "suppress_tokens": [words.unk_token_id],
+    }
+    copy = with_generation(name, tmp_path / "copy", **rules)
+    expected = their_greedy_texts(copy, sources, 13)
+    assert expected != their_greedy_texts(name, sources, 13)
+    for family in ("pretrained", "block-diffusion"):
+        assert Generator(*wrapped(copy, family)).generate(sources) == expected
+
+
+def test_added_tokens_are_read_as_the_library_reads_them_and_are_written():
+    (_, tokenizer), (_, words) = wrapped(checkpoints.folder("untied")), theirs(checkpoints.folder("untied"))
+    text = "<hl> ein Hund <hl> liest"
+    (row,) = tokenizer.split([text])
+    assert [token - SHIFT for token in row] == words(text).input_ids[:-1]
+    assert tokenizer.decode([row]) == [text]
+
+
+ODD = ["age < 12", "a<b", "{name}", "El niño", "<<x>> {{y}}", "x² … ½", "a\u00a0? b\tc", "a  b   < c"]
+ODD += ["日本語 😀😀", "er </s> <unk> de_DE <extra_id_0>", "a <hl> b<c", "▁"]
+
+
+@pytest.mark.parametrize("kind", ["untied", "bart", "mbart", "nllb", "m2m100", "marian"])
+def test_every_character_of_the_data_is_written_back_with_its_spacing(kind):
+    name = checkpoints.folder(kind) if kind in ("untied", "bart") else checkpoints.multilingual(kind)
+    language = {"mbart": "de_DE", "nllb": "deu_Latn", "m2m100": "de"}.get(kind)
+    plain = PretrainedCheckpoint(CheckpointSettings(name=str(name), target_language=language)).tokenizer
+    assert plain.extended([Example("ein Hund", ["zwei Katzen"])]) == plain
+    extended = plain.extended(Example("ja", [text]) for text in ODD).for_targets()
+    assert extended.decode(extended.split(ODD)) == ODD
+    assert extended.split(["ein Hund"]) == plain.for_targets().split(["ein Hund"])
+    assert bool(extended.characters) == (kind != "bart")
+
+
+def test_new_characters_are_learned_saved_and_handed_on(tmp_path, capsys):
+    pairs = {"ein Hund": "er < 2", "{ ja": "x²", "} ja": "{er}"}
+    examples = [Example(source, [target]) for source, target in pairs.items()]
+    model, plain = wrapped(checkpoints.folder("untied"))
+    model.extend(tokenizer := plain.extended(examples))
+    batch = Batch(*(padded(tokenizer.encode(list(side), 14)[0]) for side in (pairs, pairs.values())))
+    optimizer = torch.optim.Adam(model.parameters(), 1e-2)
+    for _ in range(50):
+        optimizer.zero_grad()
+        model.loss(batch, None).backward()
+        optimizer.step()
+    loaded = reloaded(tmp_path / "first", model, tokenizer)
+    assert loaded.generate([*pairs, "ja ♥"])[:3] == list(pairs.values())
+    assert "never trained on them: ♥\n" in capsys.readouterr().err
+
+    architecture = model.architecture.model_copy(update={"family": Choice(name="block-diffusion")})
+    blueprint = make_blueprint(architecture, saved=tmp_path / "first/checkpoint")
+    student = build_model(blueprint, vocabulary_of(tokenizer))
+    inherit_weights(student, tokenizer, tmp_path / "first")
+    assert reloaded(tmp_path / "student", student, tokenizer).generate(list(pairs)) == list(pairs.values())
+
+    longer, stored = load_model(tmp_path / "first", torch.device("cpu"))
+    longer.extend(further := stored.extended([Example("ja", ["#<"])]))
+    assert further.characters == f"{tokenizer.characters}#"
+    assert reloaded(tmp_path / "longer", longer, further).generate(list(pairs)) == list(pairs.values())
 
 
 def test_drafts_learn_to_save_passes_and_leave_the_checkpoint_as_it_was():
@@ -147,13 +274,17 @@ def test_a_checkpoint_that_cannot_serve_is_refused_with_the_cause(tmp_path, conf
 
 
 @pytest.mark.slow
-def test_t5_small_translates_as_the_library_does():
-    name, prompt = "google-t5/t5-small", "translate English to German:"
+def test_flan_t5_small_translates_as_the_library_does_once_it_is_saved(tmp_path):
+    name, prompt = "google/flan-t5-small", "translate English to German:"
     try:
         transformers.AutoConfig.from_pretrained(name)
     except OSError:
         pytest.skip(f"{name} cannot be fetched")
     sources = ["A dog runs across the meadow.", "Two cats sleep.", "We saw the old man in the garden today."]
-    texts = Generator(*wrapped(name, target_length=30, prompt=prompt)).generate(sources)
-    assert texts == their_greedy_texts(name, [f"{prompt} {source}" for source in sources], 29)
-    assert texts[1] == "Zwei Katzen schlafen."
+    model, tokenizer = wrapped(name, target_length=20, prompt=prompt)
+    texts = reloaded(tmp_path, model, tokenizer).generate(sources)
+    (tmp_path / "weights.safetensors").unlink()  # pytest keeps its last folders
+    assert texts == their_greedy_texts(name, [f"{prompt} {source}" for source in sources], 19)
+    assert texts[0].startswith("Ein ")
+    extended = tokenizer.extended(Example(text, [text]) for text in ODD).for_targets()
+    assert extended.decode(extended.split(ODD)) == ODD
