@@ -15,7 +15,7 @@ from ardiff.decoding.journal import Journal, fill
 from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
-from ardiff.experiment.own_tokens import source_form_of, tokenizer_of
+from ardiff.experiment.own_tokens import source_form_of, tokenizer_of, with_characters
 from ardiff.experiment.workspace import DATA, DISTILLED, MODELS, Context, read_plan
 from ardiff.models.request import Request
 from ardiff.models.storage import load_model
@@ -60,7 +60,7 @@ def distil(name: str) -> None:
         Example(example.source, output) if output[0] else example
         for example, output in zip(examples(), outputs, strict=True)
     )
-    tokenizer = tokenizer_of(job.dataset, job.start)
+    tokenizer = with_characters(tokenizer_of(job.dataset, job.start), job.dataset)
     limits = job.start or read_plan(TokenizerSettings, f"tokenize/{job.dataset}")
     pairs = encoded(
         lessons, tokenizer, limits.source_length, limits.target_length, source_form_of(job.dataset)

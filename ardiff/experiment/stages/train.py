@@ -22,7 +22,7 @@ from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.fingerprints import Training, training_of
 from ardiff.experiment.launch import command_began, is_worker, launch, place, process_group
 from ardiff.experiment.own_files import clear_model
-from ardiff.experiment.own_tokens import source_form_of, tokenizer_of, write_own_pairs
+from ardiff.experiment.own_tokens import source_form_of, tokenizer_of, with_characters, write_own_pairs
 from ardiff.experiment.workspace import (
     DATA,
     MODELS,
@@ -37,6 +37,7 @@ from ardiff.experiment.workspace import (
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.folder import CHECKPOINT
 from ardiff.models.model import Model
+from ardiff.models.pretrained_checkpoint import Extensible
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.nn.devices import describe, pick_device, tune_process
 from ardiff.training.checkpoint_files import newest_first
@@ -105,6 +106,8 @@ def _build_loop(
     name: str, job: TrainJob, device: torch.device, folder: Path, context: Context
 ) -> TrainingLoop:
     (model, tokenizer), data = _starting_model(job), pairs_folder(name, job.dataset, job.teacher)
+    if isinstance(model, Extensible) and model.learns_characters:
+        model.extend(tokenizer := with_characters(tokenizer, job.dataset))
     if job.start and not job.teacher:
         write_own_pairs(data := folder / "pairs", job.dataset, job.start, tokenizer)
     pairs = TokenPairs(data)
