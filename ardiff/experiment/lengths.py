@@ -6,7 +6,7 @@ remembers what it measured.
 
 import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ardiff.core.code import files_reached, hash_code
 from ardiff.core.files import hash_values, read_json, write_json
 from ardiff.core.limits import MAX_TOKENS
 from ardiff.corpus.encoding import encoded
-from ardiff.corpus.examples import read_split
+from ardiff.corpus.examples import Example, read_split
 from ardiff.corpus.prepare import prepare
 from ardiff.corpus.tokenize import learn_reading
 from ardiff.corpus.tokenizer import Tokenizer
@@ -25,7 +25,7 @@ from ardiff.experiment.params import DatasetEntry
 from ardiff.experiment.workspace import work_folder
 
 _KEYS = "source_length", "target_length"
-TokenizerFor = Callable[[Path], Tokenizer]  # from a folder of prepared data
+TokenizerFor = Callable[[Iterable[Example]], Tokenizer]  # from the training examples
 
 
 def fitted_to_data(name: str, dataset: DatasetEntry) -> TokenizerSettings:
@@ -61,7 +61,7 @@ def _longest(
     )
     if not (record := work_folder("lengths") / f"{key}.json").is_file():
         with _prepared(dataset) as data:
-            write_json(record, _measure(data, ours, theirs and theirs(data)))
+            write_json(record, _measure(data, ours, theirs))
     return read_json(record)
 
 
@@ -73,8 +73,10 @@ def _prepared(dataset: DatasetEntry) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def _measure(data: Path, settings: TokenizerSettings, theirs: Tokenizer | None) -> dict[str, int]:
+def _measure(data: Path, settings: TokenizerSettings, tokenizer_for: TokenizerFor | None) -> dict[str, int]:
     ours, form = learn_reading(settings, data)
+    plain = (Example(form.plain(each.source), each.references) for each in read_split(data, "train"))
+    theirs = tokenizer_for(plain) if tokenizer_for else None
 
     def sizes(tokenizer: Tokenizer) -> Iterator[tuple[str, int]]:
         for source, targets in encoded(read_split(data, "train"), tokenizer, MAX_TOKENS, MAX_TOKENS, form):

@@ -185,7 +185,7 @@ class Roster:
         checkpoint, dataset = blueprint.checkpoint, self.params.datasets[entry.dataset]
         assert checkpoint is not None
         identity = checkpoint.settings.model_dump(), self._checkpoint_digest(name, checkpoint.settings)
-        fitted = fitted_to_checkpoint(entry.dataset, dataset, lambda _: checkpoint.tokenizer, identity)
+        fitted = fitted_to_checkpoint(entry.dataset, dataset, checkpoint.tokenizer.extended, identity)
         return {
             side: min(fitted[side], most)
             for side, most in zip(fitted, checkpoint.most_lengths(), strict=True)

@@ -25,7 +25,9 @@ datasets:
     tokenizer: {source_length: 128, target_length: 64}
     outside: {theirs: data/theirs.txt}
 models:
-  big: {dataset: toy, family: pretrained, checkpoint: some/name, tokenizer: {source_length: 128, target_length: 90}}
+  big:
+    {dataset: toy, family: pretrained, checkpoint: some/name,
+     tokenizer: {source_length: 128, target_length: 90}}
   longer: {dataset: toy, start: data/earlier, network: {dropout: 0.3}}
 students:
   drafts: {dataset: toy, family: block-diffusion, teacher: big}
