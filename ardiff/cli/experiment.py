@@ -13,7 +13,7 @@ from ardiff.core.errors import UserError, warn
 if TYPE_CHECKING:
     from ardiff.corpus.survey import Survey
 
-_FEW_PAIRS, _MINUTES = 10_000, 30
+_MINUTES = 30
 _PRESETS = (
     "demo, multi30k-quick, multi30k, multi30k-passes, multi30k-seeds, multi30k-systems, commongen-small, "
     "commongen-pretrained, iwslt14-small, cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen "
@@ -111,6 +111,9 @@ def init(
         presets.use_own_data(params, corpus | copies, found)
         print(f"Read {found.pairs:,} training pairs.", flush=True)
         pretrained = proposes and not smoke and _propose(params, found, minutes or _MINUTES, checkpoint)
+        if pretrained and checkpoint and os.path.isdir(checkpoint):  # noqa: PTH112, as a long name is no error
+            inputs |= _place_checkpoint(params, directory, Path(checkpoint).resolve())
+            scaffold.refuse_to_overwrite(directory, inputs)
         if found.unspaced_language:
             print(f"The targets' script suggests language: {found.unspaced_language}, set under scoring.")
         if found.short_targets:
@@ -118,8 +121,11 @@ def init(
                 "no target has 4 tokens, or hardly any, so even perfect outputs get a BLEU near 0. Judge "
                 "them by chrF, which is proposed as training.validation.metric and mbr.utility."
             )
-        if found.pairs < _FEW_PAIRS and not pretrained:
-            warn(f"with under {_FEW_PAIRS:,} pairs, a model of natural text writes little that is readable.")
+        if not (found.suffices or pretrained):
+            warn(
+                f"from {found.pairs:,} pairs of such varied text, a model that starts from nothing writes "
+                "little that is readable. Start from a --checkpoint that knows the language, or add pairs."
+            )
         if missing := [split for split in ("valid", "test") if split not in splits]:
             print(f"{' and '.join(missing).capitalize()} will be split off the training data.")
     if smoke:
@@ -131,33 +137,42 @@ def init(
 
 def _propose(params: Any, found: "Survey", minutes: float, wanted: str | None) -> bool:
     """Fit `params` to the data and the time, and say how. Returns whether a model is pretrained."""
-    from ardiff.experiment.proposal import PRETRAINED, Proposal, choose_checkpoint
+    from ardiff.experiment.checkpoint_choice import choose_checkpoint
+    from ardiff.experiment.proposal import PRETRAINED, Proposal
 
-    if wanted and wanted != "none" and os.path.isdir(wanted):  # noqa: PTH112, as a long name is no error here
-        wanted = str(Path(wanted).absolute())
     checkpoint, reason = choose_checkpoint(found, wanted)
     print(f"{reason}\nTiming a few steps on this machine…", flush=True)
     proposal = Proposal(params, found, minutes)
     proposal.fit(checkpoint)
-    dataset, planned = proposal.dataset, proposal.seconds / 60
-    models = (
-        [f"{PRETRAINED}, {params['models'][PRETRAINED]['training']['steps']:,} steps"] if checkpoint else []
-    )
-    models.append(
-        f"transformer and ardiff-plus, {dataset['training']['steps']:,} steps each at width "
-        f"{dataset['network']['width']}"
-    )
+    dataset, planned, models = proposal.dataset, proposal.seconds / 60, []
+    for name in proposal.models:
+        steps, batch_size = (proposal.training(name)[key] for key in ("steps", "batch_size"))
+        width = "" if name == PRETRAINED else f" at width {dataset['network']['width']}"
+        models.append(f"{name}, {steps:,} steps of {batch_size} pairs{width}")
     metric = {"bleu": "BLEU", "rouge": "ROUGE"}[dataset["scoring"]["protocols"][0]]
     print(
         f"Proposed: {'; '.join(models)}. The main metric is {metric}. It should take {planned:,.0f} minutes."
     )
+    for note in proposal.notes:
+        print(note)
     if planned < 0.75 * minutes:
         print(
             f"That is less than {minutes:g}, because longer training would only learn these pairs by heart."
         )
     if planned > 1.25 * minutes:
-        warn(f"even the shortest run takes more than {minutes:g} minutes here.")
+        warn(f"the shortest run after which a model writes text takes more than {minutes:g} minutes here.")
     return bool(checkpoint)
+
+
+def _place_checkpoint(params: Any, directory: Path, folder: Path) -> dict[Path, Path]:
+    """It goes among the data, so that the experiment names no path of this machine, and can travel."""
+    from ardiff.experiment.checkpoint_choice import files_of
+    from ardiff.experiment.proposal import PRETRAINED
+    from ardiff.experiment.scaffold import place_inputs
+
+    (place,) = place_inputs(directory, {"checkpoint": [folder]})["checkpoint"]
+    params["models"][PRETRAINED]["checkpoint"]["name"] = place.as_posix()
+    return {place / file.name: file for file in files_of(folder)}
 
 
 def _literal(path: Path) -> str:

@@ -1,6 +1,7 @@
 """A look at a corpus, from which `ardiff init` proposes settings."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,7 +18,9 @@ from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.corpus.tokenizer_settings import TokenizerSettings
 
 _SAMPLE_BYTES = 4_000_000
-_COVERED_PERCENT = 99
+_OUTLIER = 3  # times the length that 99% of the texts keep to
+_SPARE = 1.1  # for texts that the sample lacks, and that the tokenizer has not learned from
+_ENOUGH_PAIRS, _MOST_NEW_WORDS = 10_000, 0.02
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,21 @@ class Survey:
     def condenses(self) -> bool:
         """Whether the targets are summaries or titles, to judge by their length."""
         return self.mean_source_tokens >= 3 * self.mean_target_tokens
+
+    @property
+    def suffices(self) -> bool:
+        """Whether a model can learn the targets' language from these pairs alone.
+
+        A few pairs do if they keep to a few words. The share of words that occur once is the share that will
+        be new in further texts (Good 1953).
+        """
+        counts = Counter(word for text in self.targets for word in text.lower().split())
+        once = sum(count == 1 for count in counts.values())
+        return self.pairs >= _ENOUGH_PAIRS or once <= _MOST_NEW_WORDS * counts.total()
+
+    def lengths(self, tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+        """Of the sample's sources and targets."""
+        return _lengths(tokenizer, self.sources), _lengths(tokenizer.for_targets(), self.targets)
 
 
 class _EvenSample:
@@ -86,9 +104,7 @@ def survey(settings: CorpusSettings) -> Survey:
     # Twice the square root of the bytes gives about 4,000 for Multi30k and 12,000 for IWSLT14.
     vocab_size = min(32_000, 500 * max(1, round(2 * math.sqrt(sample.bytes) / 500)))
     trial = Tokenizer.train((text[:LONGEST_TEXT_TO_LEARN_FROM] for text in targets + sources), vocab_size)
-    source_lengths, target_lengths = (
-        [len(row) + 2 for row in trial.split(side)] for side in (sources, targets)
-    )
+    source_lengths, target_lengths = _lengths(trial, sources), _lengths(trial, targets)
     return Survey(
         sample.pairs,
         TokenizerSettings(
@@ -110,5 +126,11 @@ def _size(example: Example) -> int:
     return sum(len(text.encode()) for text in (example.source, *example.references))
 
 
+def _lengths(tokenizer: Tokenizer, texts: list[str]) -> list[int]:
+    return [len(row) + 2 for row in tokenizer.split(texts)]
+
+
 def covering_length(lengths: list[int]) -> int:
-    return min(MAX_TOKENS, 4 * math.ceil(np.percentile(lengths, _COVERED_PERCENT, method="higher") / 4))
+    """It cuts only outliers."""
+    bound = _OUTLIER * np.percentile(lengths, 99, method="higher")
+    return min(MAX_TOKENS, 4 * math.ceil(_SPARE * max(n for n in lengths if n <= bound) / 4))

@@ -1,16 +1,23 @@
-"""A rough forecast of a plan's time: counted operations over this machine's measured rate."""
+"""A rough forecast of a plan's time, by counted operations over this machine's rate, and of its memory."""
 
 from itertools import islice
+from typing import Any
+
+import torch
 
 from ardiff.bench.machine import Gemm
 from ardiff.corpus.prepare import held_out_size
 from ardiff.corpus.readers import read_examples
 from ardiff.corpus.settings import CorpusSettings
 from ardiff.experiment.plan import Plan
+from ardiff.models.memory import Footprint, room
+from ardiff.models.model import Blueprint
 from ardiff.nn.devices import describe, pick_device
+from ardiff.training.settings import TrainingSettings
 
 _BERT_VOCABULARY = 30_522
 _MOST_COUNTED = 20_000
+_LIBRARIES, _TRANSFORMERS = 0.55e9, 0.3e9  # bytes that a stage takes with these imported and at work
 # The data is not there yet. Test sources, and the usual share of its limit that a source fills:
 _TYPICAL = {
     "multi30k": (1_000, 0.25),
@@ -63,6 +70,37 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} seconds" if seconds >= 2 else "a moment"
 
 
+def _parameters(blueprint: Blueprint, vocabulary: int) -> tuple[int, int]:
+    """Roughly, in all and in the encoder."""
+    if blueprint.checkpoint:
+        with torch.device("meta"):
+            theirs: Any = blueprint.checkpoint.network(with_weights=False)
+        return theirs.num_parameters(), theirs.get_encoder().num_parameters()
+    network = blueprint.architecture.network
+    encoder = network.width * (vocabulary + 12 * network.encoder_layers * network.width)
+    return encoder + network.width * (vocabulary + 20 * network.decoder_layers * network.width), encoder
+
+
+def training_bytes(
+    blueprint: Blueprint, vocabulary: int, training: TrainingSettings, device: torch.device
+) -> float:
+    """One process's peak, which comes with the longest texts that the lengths allow."""
+    (weights, encoder), shape = _parameters(blueprint, vocabulary), blueprint.architecture
+    learning = (weights - encoder * training.freeze_encoder) * bool(training.steps)
+    copies = 4 + bool(training.ema_decay)  # the gradients, two moments, the best weights and any average
+    pair = Footprint.of(blueprint, vocabulary).training(
+        shape.source_length, shape.target_length, training.freeze_encoder
+    )
+    pairs = min(training.batch_size, training.micro_batch_size or training.batch_size)
+    libraries = 0 if device.type == "cuda" else _LIBRARIES + _TRANSFORMERS * bool(blueprint.checkpoint)
+    # The weights count twice, as they are copied when they are loaded, cast or saved.
+    return (
+        libraries
+        + 4 * (2 * weights + copies * learning)
+        + max(pair, min(pairs * pair, room(device, weights)))
+    )
+
+
 def estimate(plan: Plan) -> str:
     runtime = plan.params.runtime
     device = pick_device(runtime.device)
@@ -71,7 +109,7 @@ def estimate(plan: Plan) -> str:
     gemm.sample(3)
     peak = gemm.gflops * 1e9 * (runtime.processes if on_cards else 1)
     typical = {name: _typical(dataset.corpus) for name, dataset in plan.params.datasets.items()}
-    lines, total, costs, rates = [], 0.0, {}, {}
+    lines, total, memory, costs, rates = [], 0.0, 0.0, {}, {}
     for name, job in plan.training.items():
         dataset, architecture = plan.params.datasets[job.dataset], job.architecture
         sources, fill = typical[job.dataset]
@@ -87,12 +125,17 @@ def estimate(plan: Plan) -> str:
             width = getattr(blueprint.checkpoint.config, "hidden_size", width)
         rate = rates[name] = peak * width / (width + (2000 if on_cards else 120))
         pairs = 0 if job.imported else job.training.steps * job.training.batch_size
-        training = pairs * cost.training() / (rate * runtime.nodes)
+        frozen = 2 * cost.encoder * job.training.freeze_encoder  # no backward pass
+        training = pairs * (cost.training() - frozen) / (rate * runtime.nodes)
         decoding = sum(
             min(sources, pool.sources or sources) * cost.decoding(pool.request.steps or 1, pool.k) / rate
             for pool in plan.pools[name].values()
         )
-        lines.append(f"  {name}: training {_duration(training)}, decoding {_duration(decoding)}")
+        needed = training_bytes(blueprint, vocabulary, job.training, device) / 1e9
+        memory = max(memory, needed * (1 if on_cards else runtime.processes))
+        lines.append(
+            f"  {name}: training {_duration(training)}, decoding {_duration(decoding)}, {needed:.1f} GB"
+        )
         total += training + decoding
     for teacher, steps, k in sorted(_lessons(plan)):
         corpus = plan.params.datasets[plan.training[teacher].dataset].corpus
@@ -100,4 +143,4 @@ def estimate(plan: Plan) -> str:
         lines.append(f"  {teacher}: writing its students' targets {_duration(seconds)}")
         total += seconds
     heading = f"Rough time to train and decode from scratch on {describe(device)}: {_duration(total)}"
-    return "\n".join([heading, *lines])
+    return "\n".join([heading, *lines, f"Expected memory{' on each card' * on_cards}: about {memory:.1f} GB"])

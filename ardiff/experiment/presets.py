@@ -106,6 +106,7 @@ def use_own_data(params: Any, corpus: dict[str, Any], survey: Survey) -> None:
         dataset["scoring"]["protocols"] = ["rouge", "bleu"]
         if not (survey.unspaced_language or survey.short_targets):
             dataset["mbr"] = inline(utility="rouge")
+            dataset["training"]["validation"]["metric"] = "rouge"
 
 
 def cut_to_smoke(params: Any) -> None:

@@ -1,73 +1,35 @@
-"""Fitting the `own-data` preset to a user's data, machine and time."""
+"""Fitting the `own-data` preset to a user's data, machine and time. It keeps only models that can learn."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import regex
+import numpy as np
 
-from ardiff.core.errors import UserError, warn
 from ardiff.corpus.survey import Survey, covering_length
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.experiment.params import Params
 from ardiff.experiment.presets import inline, to_plain
 from ardiff.experiment.roster import Roster
 from ardiff.experiment.timing import Stopwatch, import_seconds
-from ardiff.models.architecture import CheckpointSettings
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.nn.devices import tune_process
 
-CHECKPOINT, PRETRAINED = "google-t5/t5-small", "pretrained"
-_SMALL_DATA = 20_000  # pairs
-_MOST_UNKNOWN, _MOST_TOKENS_A_WORD = 0.005, 2.1  # beyond these, the checkpoint does not know the language
-_LONGEST_PRETRAINED = 512  # tokens
+PRETRAINED, TEACHER, STUDENT = "pretrained", "transformer", "ardiff-plus"
+_LONGEST_PRETRAINED, _SHORTEST_CUT = 512, 128  # tokens
 # The fewest pairs that each size is for, with its width, its layers on each side and its embedding size.
 _SIZES = ((0, 64, 2, 32), (5_000, 128, 2, 64), (100_000, 256, 4, 64), (1_000_000, 512, 6, 128))
-_FEWEST_STEPS, _STEPS_TO_LEARN, _MOST_EPOCHS = 10, 1000, 40
-# Starting the stages, saving, scoring and reporting, in units of `import_seconds`.
-_OVERHEAD, _PRETRAINED_OVERHEAD = 45, 45
-_BESIDE_PRETRAINED = 0.15  # the share of the time for the models that start from nothing
-_FOR_TESTING, _FOR_VALIDATING, _FOR_TEACHING = 0.2, 0.12, 0.15  # the largest shares of a model's time
-_NEARLY_ALL = 0.9
-_VALIDATIONS = 4
+_STEPS_TO_LEARN, _MOST_EPOCHS = 1000, 40
+_FEWEST_STEPS = {PRETRAINED: 50, TEACHER: 300}  # with fewer it writes no text, so these may overrun the time
+_EPOCHS_BEFORE_LENGTH = {PRETRAINED: 3, TEACHER: 10}  # more of them do more good than a source's end does
+_FEWEST_LESSONS = 10_000
+# In units of `import_seconds`: starting the stages, scoring and reporting, and what each model adds to that.
+_OVERHEAD, _OVERHEAD_OF = 25, {PRETRAINED: 35, TEACHER: 10, STUDENT: 12}
+_FOR_TESTING, _FOR_VALIDATING, _FOR_TEACHING = 0.15, 0.08, 0.15  # the largest shares of the time
+_FOR_TRAINING = 0.85  # the usual share, by which the models are chosen and shaped
+_BEAM = 4
 _LONG = 256  # tokens in a pair, beyond which batches are small so that there are enough steps
-
-
-def _suits(tokenizer: Tokenizer, texts: list[str]) -> bool:
-    words = regex.findall(r"[\p{L}\p{M}]+", " ".join(text[:1000] for text in texts[:1000]))
-    (tokens,) = tokenizer.split([" ".join(words)])
-    known = tokens.count(tokenizer.unknown) <= _MOST_UNKNOWN * len(tokens)
-    return known and 0 < len(tokens) <= _MOST_TOKENS_A_WORD * len(words)
-
-
-def _unwritable(tokenizer: Tokenizer, texts: list[str]) -> list[str]:
-    """The characters of at least one text in a hundred that have no token, the commonest first."""
-    counts = Counter(character for text in texts for character in sorted(set(text)))
-    common = [character for character, count in counts.most_common() if count >= len(texts) / 100]
-    return [c for c, row in zip(common, tokenizer.split(common), strict=True) if tokenizer.unknown in row]
-
-
-def choose_checkpoint(survey: Survey, wanted: str | None) -> tuple[PretrainedCheckpoint | None, str]:
-    """The checkpoint to start from, if any, and what to tell the user."""
-    if wanted == "none" or (not wanted and survey.pairs >= _SMALL_DATA):
-        return None, "The models start from nothing."
-    name = wanted or CHECKPOINT
-    prompt = "summarize:" if survey.condenses and "t5" in name.lower() else ""
-    checkpoint = PretrainedCheckpoint(CheckpointSettings(name=name, prompt=prompt))
-    try:
-        suits = _suits(checkpoint.tokenizer, survey.sources) and _suits(checkpoint.tokenizer, survey.targets)
-    except UserError as error:
-        if wanted:
-            raise
-        return None, f"A pretrained start would suit so little data, but {error}"
-    if wanted or suits:
-        if not suits:
-            warn(f"{name} hardly knows this language, so it may do worse than the other models.")
-        elif lacking := _unwritable(checkpoint.tokenizer, survey.targets):
-            warn(f"{name} cannot write these characters of your targets: {' '.join(lacking)}")
-        return checkpoint, f"The main model starts from {name}."
-    return None, f"{name} does not know this language. To start from one that does, give --checkpoint."
+_PRETRAINED_BATCH_TOKENS = 1024
 
 
 @dataclass
@@ -80,109 +42,213 @@ class _Timed:
 
 
 class Proposal:
-    """It edits `params`, and counts in `seconds` what the run will take."""
+    """It edits `params`, counts in `seconds` what the run will take, and says in `notes` what it gave up."""
 
     def __init__(self, params: Any, survey: Survey, minutes: float) -> None:
         tune_process()
         self.params, self.survey, self.allowed = params, survey, 60 * minutes
         (self.dataset,) = params["datasets"].values()
         self.unit = import_seconds()
-        self.seconds, self.tested = _OVERHEAD * self.unit, survey.held_out["test"]
+        self.seconds = _OVERHEAD * self.unit
+        self.models: dict[str, _Timed] = {}
+        self.notes: list[str] = []
+
+    def training(self, name: str) -> Any:
+        return self.params["models"][name]["training"] if name == PRETRAINED else self.dataset["training"]
 
     def fit(self, checkpoint: PretrainedCheckpoint | None) -> None:
-        self.seconds += _PRETRAINED_OVERHEAD * self.unit * bool(checkpoint)
-        left = max(0.0, self.allowed - self.seconds)
-        pretrained = self._add_pretrained(checkpoint) if checkpoint else None
-        share = left * (_BESIDE_PRETRAINED if pretrained else 1)
-        teacher, student = self._choose_size(share)
-        testing = teacher.test + student.test + (pretrained.test if pretrained else 0)
-        if (affordable := max(20, int(_FOR_TESTING * left / testing))) < self.tested:
-            self.tested = affordable
-            for experiment in self.params["experiments"].values():
-                experiment.setdefault("sources", affordable)
-        self.seconds += testing * self.tested
-        share *= 1 - testing * self.tested / max(left, testing * self.tested)
-        share -= self._fit_lessons(teacher.test, _FOR_TEACHING * share)
-        both = _Timed(teacher.step + student.step, teacher.validation + student.validation, 0)
-        taken = self._fit_training(self.dataset["training"], both, share)
-        if pretrained:
-            training = self.params["models"][PRETRAINED]["training"]
-            self._fit_training(training, pretrained, self.allowed - self.seconds)
-            if self.seconds < _NEARLY_ALL * self.allowed:  # it has had enough, and the others may go on
-                self.seconds -= taken
-                self._fit_training(self.dataset["training"], both, self.allowed - self.seconds)
+        share = 1.0  # of the time, for the models that start from nothing
+        if checkpoint:
+            self._add(PRETRAINED, self._shape_pretrained(checkpoint))
+            share = self._spare_share()
+        self._choose_from_nothing(share)
+        self._drop_others()
+        self._fit_testing()
+        if others := [name for name in self.models if name != PRETRAINED]:
+            seconds = share * self._left()
+            if STUDENT in others:
+                seconds -= self._fit_lessons(_FOR_TEACHING * seconds)
+            self._fit_training(others, seconds)
+        if checkpoint:
+            self._fit_training([PRETRAINED], self._left())
 
-    def _time(self, name: str, tokenizer: Tokenizer, steps: int, k: int, seconds: float) -> _Timed:
-        roster = Roster(Params.parse(to_plain(self.params), "init"))
+    def _left(self, *joining: str) -> float:
+        return max(0.0, self.allowed - self.seconds - self.unit * sum(_OVERHEAD_OF[name] for name in joining))
+
+    def _add(self, name: str, timed: _Timed) -> None:
+        self.models[name] = timed
+        self.seconds += _OVERHEAD_OF[name] * self.unit
+
+    def _time(self, name: str, tokenizer: Tokenizer | None = None) -> _Timed:
+        roster, tokenizer = (
+            Roster(Params.parse(to_plain(self.params), "init")),
+            tokenizer or self.survey.trial_tokenizer,
+        )
         watch = Stopwatch(
             roster.blueprints[name], roster.training[name].training, tokenizer, self.survey.sample
         )
-        return _Timed(
-            watch.step_seconds(seconds), watch.source_seconds(steps, 1), watch.source_seconds(steps, k)
-        )
+        steps, k = (5, 10) if name == STUDENT else (1, _BEAM)
+        step = watch.step_seconds(4 * self.unit if name == PRETRAINED else 0.6)
+        return _Timed(step, watch.source_seconds(steps, 1), watch.source_seconds(steps, k))
 
-    def _add_pretrained(self, checkpoint: PretrainedCheckpoint) -> _Timed:
-        tokenizer = checkpoint.tokenizer
-        most = min(_LONGEST_PRETRAINED, getattr(checkpoint.config, "max_position_embeddings", math.inf) - 40)
-        S, N = (
-            min(most, covering_length([len(row) + 2 for row in each.split(side)]))
-            for each, side in (
-                (tokenizer, self.survey.sources),
-                (tokenizer.for_targets(), self.survey.targets),
+    def _enough_steps(self, name: str) -> float:
+        return max(_STEPS_TO_LEARN, _MOST_EPOCHS * self.survey.pairs / self.training(name)["batch_size"])
+
+    def _source_lengths(self, sources: list[int], targets: list[int], most: int) -> dict[int, float]:
+        """The choices, shortest first, each with its pairs' mean tokens. Only a summary can spare any."""
+        most = least = min(most, covering_length(sources))
+        if self.survey.condenses:
+            least = min(most, max(_SHORTEST_CUT, 16 * math.ceil(np.mean(targets) / 4)))
+        choices = [*(n for i in range(7) if (n := least << i) < most), most]
+        return {n: float(np.minimum(sources, n).mean() + np.mean(targets)) for n in choices}
+
+    def _affordable_length(self, name: str, choices: dict[int, float], epochs: float) -> tuple[int, float]:
+        """From the epochs that the shortest choice allows, the one to take and its own epochs."""
+        each = {n: epochs * min(choices.values()) / tokens for n, tokens in choices.items()}
+        length = max((n for n in each if each[n] >= _EPOCHS_BEFORE_LENGTH[name]), default=min(each))
+        return length, each[length]
+
+    def _note_cut(self, name: str, sources: list[int], length: int, choices: dict[int, float]) -> None:
+        if length < max(choices):
+            self.notes.append(
+                f"To see more pairs in the time, {name} reads only {length} tokens of a source. "
+                f"That cuts {np.mean(np.array(sources) > length):.0%} of the sources."
             )
+
+    def _shape_pretrained(self, checkpoint: PretrainedCheckpoint) -> _Timed:
+        """It is timed at its cheapest, and then given what the time allows."""
+        (sources, targets), (S, N) = self.survey.lengths(checkpoint.tokenizer), checkpoint.most_lengths()
+        choices = self._source_lengths(
+            sources, targets, min(S, _LONGEST_PRETRAINED) if self.survey.condenses else S
         )
-        long = S + N > _LONG  # then there is no time to overfit, and dropout would take a third of a step
-        entry = {
+        batch_size = min(32, max(4, 2 ** round(math.log2(_PRETRAINED_BATCH_TOKENS / min(choices.values())))))
+        entry: dict[str, Any] = {
             "dataset": "own",
             "family": "pretrained",
             "checkpoint": inline(**checkpoint.settings.model_dump(exclude_defaults=True)),
-            "tokenizer": inline(source_length=S, target_length=N),
-            "network": inline(dropout=0.0 if long else 0.1),
+            "tokenizer": inline(source_length=min(choices), target_length=min(N, covering_length(targets))),
+            "network": inline(dropout=0.0),  # it takes a third of a step
             "training": inline(
-                batch_size=4 if long else 32,
-                optimizer="adamw",
-                learning_rate=5e-4,
-                precision="fastest",
+                batch_size=batch_size, optimizer="adamw", learning_rate=5e-4, precision="fastest"
             ),
         }
-        entry |= {"decoding": inline(no_repeat_ngram=3)} if self.survey.condenses else {}
+        if self.survey.condenses:  # then the encoder has most of the work, and the least to learn
+            entry["training"]["freeze_encoder"], entry["decoding"] = True, inline(no_repeat_ngram=3)
         self.params["models"].insert(0, PRETRAINED, entry)
-        self.params["experiments"].insert(0, PRETRAINED, inline(kind="main", models=[PRETRAINED], k=[4]))
+        self.params["experiments"].insert(0, PRETRAINED, inline(kind="main", models=[PRETRAINED], k=[_BEAM]))
         self.params["runtime"]["checkpoint_seconds"] = 600  # it is large, and is saved at each validation too
-        return self._time(PRETRAINED, tokenizer, 1, 4, 5 * self.unit)
+        cheapest, timed = to_plain(entry), self._time(PRETRAINED, checkpoint.tokenizer)
 
-    def _choose_size(self, seconds: float) -> tuple[_Timed, _Timed]:
-        """The largest that the data can fill, and that there is time to train."""
-        if self.survey.mean_source_tokens + self.survey.mean_target_tokens > _LONG:
-            self.dataset["training"]["batch_size"] = 16
-        sizes = [size[1:] for size in _SIZES if self.survey.pairs >= size[0]]
-        work = [width**2 * layers for width, layers, _ in sizes]
-        for i, (width, layers, embedding) in enumerate(sizes):
-            shape = {"encoder_layers": layers, "decoder_layers": layers, "embedding_size": embedding}
-            self.dataset["network"].update(width=width, **shape)
-            self.dataset["training"]["learning_rate"] = round(0.4 / width, 4)
-            teacher = self._time("transformer", self.survey.trial_tokenizer, 1, 5, 0.5)
-            student = self._time("ardiff-plus", self.survey.trial_tokenizer, 5, 10, 0.5)
-            steps = seconds / (teacher.step + student.step)
-            if i + 1 < len(sizes) and steps * work[i] / work[i + 1] < _STEPS_TO_LEARN:
+        epochs = _FOR_TRAINING * self._left(PRETRAINED) / timed.step * batch_size / self.survey.pairs
+        entry["tokenizer"]["source_length"], epochs = self._affordable_length(PRETRAINED, choices, epochs)
+        self._note_cut(PRETRAINED, sources, entry["tokenizer"]["source_length"], choices)
+        if epochs > 2 * _EPOCHS_BEFORE_LENGTH[PRETRAINED]:  # time enough to overfit
+            entry["network"]["dropout"] = 0.1
+        if epochs > _MOST_EPOCHS:
+            entry["training"].pop("freeze_encoder", None)
+        if "freeze_encoder" in entry["training"]:
+            self.notes.append(f"{PRETRAINED} trains only its decoder, which takes half the time.")
+        return timed if to_plain(entry) == cheapest else self._time(PRETRAINED, checkpoint.tokenizer)
+
+    def _spare_share(self) -> float:
+        """The pretrained model keeps half the time and the time for an epoch, unless it needs less."""
+        steps = max(1.0, _FOR_TRAINING * self._left() / self.models[PRETRAINED].step)
+        epoch = self.survey.pairs / self.training(PRETRAINED)["batch_size"]
+        return max(0.0, 1 - min(self._enough_steps(PRETRAINED), max(steps / 2, epoch)) / steps)
+
+    def _choose_from_nothing(self, share: float) -> None:
+        """The Transformer stays if there is no other model, however little it can learn."""
+        alone, training = not self.models, self.dataset["training"]
+        few_pairs = f"{self.survey.pairs:,} pairs of such varied text are too few to learn from nothing"
+        no_time = f"the time does not allow the {_STEPS_TO_LEARN:,} steps that learning from nothing takes"
+        if not alone and not (share and self.survey.suffices):
+            self.notes.append(
+                f"Left out {TEACHER} and {STUDENT}: {no_time if self.survey.suffices else few_pairs}."
+            )
+            return
+        sources, targets = self.survey.lengths(self.survey.trial_tokenizer)
+        lengths = self.dataset["tokenizer"]
+        choices = self._source_lengths(sources, targets, lengths["source_length"])
+        lengths["source_length"], training["batch_size"] = min(choices), 16
+        self._resize(0)
+        seconds, teacher = _FOR_TRAINING * share * self._left(TEACHER), self._time(TEACHER)
+        epochs = seconds / teacher.step * 16 / self.survey.pairs
+        lengths["source_length"], epochs = self._affordable_length(TEACHER, choices, epochs)
+        usual = 16 if choices[lengths["source_length"]] > _LONG else 64
+        affordable = [n for n in (32, 64) if n <= min(usual, epochs * self.survey.pairs / _STEPS_TO_LEARN)]
+        training["batch_size"] = max(affordable, default=16)
+        teacher = self._time(TEACHER)
+        if not alone and (training["batch_size"] < usual or seconds / teacher.step < _STEPS_TO_LEARN):
+            self.notes.append(f"Left out {TEACHER} and {STUDENT}: {no_time}.")
+            return
+        self._add(TEACHER, teacher)
+        self._note_cut(TEACHER, sources, lengths["source_length"], choices)
+        if not (self.survey.suffices and self._add_student(share)):
+            self.notes.append(f"Left out {STUDENT}: {no_time if self.survey.suffices else few_pairs}.")
+        self._grow(share)
+
+    def _add_student(self, share: float) -> bool:
+        teacher, student, seconds = self.models[TEACHER], self._time(STUDENT), share * self._left(STUDENT)
+        lessons = teacher.test * min(self.survey.pairs, _FEWEST_LESSONS)
+        steps = (_FOR_TRAINING * seconds - lessons) / (teacher.step + student.step)
+        if learns := steps >= _STEPS_TO_LEARN and lessons <= _FOR_TEACHING * seconds:
+            self._add(STUDENT, student)
+        return learns
+
+    def _resize(self, size: int) -> None:
+        _, width, layers, embedding = _SIZES[size]
+        self.dataset["network"].update(
+            width=width, encoder_layers=layers, decoder_layers=layers, embedding_size=embedding
+        )
+        self.dataset["training"]["learning_rate"] = round(0.4 / width, 4)
+
+    def _grow(self, share: float) -> None:
+        """To the largest size that the data can fill, and that there is time to train."""
+        names = [name for name in self.models if name != PRETRAINED]
+        work = [width**2 * layers for pairs, width, layers, _ in _SIZES if self.survey.pairs >= pairs]
+        for size in range(1, len(work)):
+            step = sum(self.models[name].step for name in names) * work[size] / work[size - 1]
+            if _FOR_TRAINING * share * self._left() / step < _STEPS_TO_LEARN:
                 break
-        return teacher, student
+            self._resize(size)
+            self.models |= {name: self._time(name) for name in names}
 
-    def _fit_lessons(self, each: float, seconds: float) -> float:
+    def _drop_others(self) -> None:
+        if TEACHER not in self.models:
+            del self.params["models"][TEACHER]
+        if STUDENT not in self.models:
+            self.params["students"] = inline()
+            self.params["experiments"] = {"main": inline(kind="main", models=["*"], k=[_BEAM])}
+
+    def _fit_testing(self) -> None:
+        each, sources = sum(timed.test for timed in self.models.values()), self.survey.held_out["test"]
+        if (affordable := max(20, int(_FOR_TESTING * self._left() / each))) < sources:
+            self.notes.append(f"There is time to score {affordable:,} of the {sources:,} test sources.")
+            sources = affordable
+            for experiment in self.params["experiments"].values():
+                experiment.setdefault("sources", sources)
+        self.seconds += each * sources
+
+    def _fit_lessons(self, seconds: float) -> float:
         """Returns what the teacher takes to write its student's targets."""
-        sources = min(self.survey.pairs, max(100, int(seconds / each)))
+        each = self.models[TEACHER].test
+        sources = min(self.survey.pairs, max(_FEWEST_LESSONS, int(seconds / each)))
         if sources < self.survey.pairs:
-            self.params["students"]["ardiff-plus"]["distillation"] = inline(sources=sources)
+            self.params["students"][STUDENT]["distillation"] = inline(sources=sources)
         self.seconds += each * sources
         return each * sources
 
-    def _fit_training(self, training: Any, timed: _Timed, seconds: float) -> float:
-        affordable = int(_FOR_VALIDATING * seconds / _VALIDATIONS / timed.validation)
+    def _fit_training(self, names: list[str], seconds: float) -> None:
+        """These models share their settings."""
+        training, timed = self.training(names[0]), [self.models[name] for name in names]
+        step, source = sum(each.step for each in timed), sum(each.validation for each in timed)
+        # Within two epochs nothing overfits, and the time is better spent on steps.
+        validations = 4 if seconds / step * training["batch_size"] > 2 * self.survey.pairs else 2
+        affordable = int(_FOR_VALIDATING * seconds / validations / source)
         sources = min(200, self.survey.held_out["valid"], max(8, affordable))
-        validating = _VALIDATIONS * sources * timed.validation
-        enough = max(_STEPS_TO_LEARN, _MOST_EPOCHS * self.survey.pairs / training["batch_size"])
-        steps = max(_FEWEST_STEPS, int(float(f"{min(enough, (seconds - validating) / timed.step):.2g}")))
+        validating = validations * sources * source
+        steps = min(self._enough_steps(names[0]), (seconds - validating) / step)
+        steps = max(_FEWEST_STEPS[names[0]], int(float(f"{steps:.2g}")))
         training.update(steps=steps, warmup_steps=max(1, steps // 20))
-        training.setdefault("validation", inline()).update(every=-(-steps // _VALIDATIONS), sources=sources)
-        self.seconds += (taken := validating + steps * timed.step)
-        return taken
+        training.setdefault("validation", inline()).update(every=-(-steps // validations), sources=sources)
+        self.seconds += validating + steps * step

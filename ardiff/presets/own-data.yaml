@@ -1,5 +1,5 @@
 # Proposed by `ardiff init` from your data. Change anything, then run `dvc repro`.
-# `ardiff check` finds mistakes and estimates the time.
+# `ardiff check` finds mistakes and estimates the time and the memory.
 preset: own-data
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -36,6 +36,6 @@ students:
   ardiff-plus: {dataset: own, family: ardiff-plus, teacher: transformer}
 
 experiments:
-  main: {kind: main, models: ["ardiff*"], steps: [5], k: [1, 10]}
-  teacher: {kind: main, models: [transformer], k: [5]}
+  main: {kind: main, models: ["ardiff*"], steps: [5], k: [10, 1]}
+  teacher: {kind: main, models: [transformer], k: [4]}
   trajectory: {kind: trajectory, models: ["ardiff*"], steps: [5], sources: 3}

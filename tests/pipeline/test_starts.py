@@ -30,8 +30,12 @@ def started(tmp_path_factory, corpus, built):
     said = parent.run(
         "ardiff", "init", "mine", "--train", corpus, "--checkpoint", "tiny-t5", "--minutes", "5"
     )
-    assert f"starts from {tiny}" in said.stdout
+    assert "starts from tiny-t5" in said.stdout
+    shutil.rmtree(tiny)
     folder = Folder(parent / "mine")
+    assert "name: data/checkpoint/tiny-t5" in (folder / "params.yaml").read_text()
+    assert "tiny-t5" not in folder.run("git", "ls-files").stdout
+    folder.run("git", "grep", "--fixed-strings", parent.path, "HEAD", fails=True)
     shutil.copytree(built / "out/models/ardiff", folder / "data/earlier")
     (folder / "data/news.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in [("source", "target"), *NEWS]))
     (folder / "data/theirs.txt").write_text("".join(f"{line}\r\n" for line in THEIRS))
@@ -46,13 +50,13 @@ def started(tmp_path_factory, corpus, built):
         )
         models["pretrained"]["training"] = {"steps": 150, "optimizer": "muon", "validation": {"every": 150}}
         models["pretrained"] |= {"tokenizer": {"source_length": 60, "target_length": 40}, "seen": True}
-        del models["transformer"]
+        models.pop("transformer", None)
         models["longer"] = {"dataset": "own", "start": "data/earlier", "training": {"learning_rate": 1e-5}}
         lessons = {"dataset": "own", "teacher": "pretrained", "distillation": {"beam": 1, "sources": 24}}
         params["students"] = {name: {**lessons, "family": name} for name in ("block-diffusion", "cmlm")}
         params["experiments"] = {"main": {"models": ["*"], "steps": [4]}}
     folder.repro()
-    shutil.rmtree(tiny)
+    shutil.rmtree(folder / "data/checkpoint")
     return folder
 
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory, corpus):
     parent = Folder(tmp_path_factory.mktemp("taught"))
-    parent.run("ardiff", "init", "mine", "--train", corpus, "--checkpoint", "none")
+    parent.run("ardiff", "init", "mine", "--train", corpus, "--checkpoint", "none", "--minutes", "600")
     folder = Folder(parent / "mine")
     with folder.params() as params:
         dataset = params["datasets"]["own"]
