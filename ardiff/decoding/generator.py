@@ -135,8 +135,7 @@ class Generator:
         blueprint, scored = self._model.blueprint, self.scored
         if steps is None:
             steps = min(scored.steps or self._default_steps, self._model.most_steps(blueprint) or 1)
-        sampler = sampler or scored.sampler
-        usual = scored.settings if sampler == scored.sampler else scored.given
+        usual, sampler = (scored.given, sampler) if sampler else (scored.settings, scored.sampler)
         request = make_request(blueprint, sampler, steps, {**usual, **settings}, "generate")
         if unused := settings.keys() - request.settings.keys() - _ALWAYS_TAKEN:
             raise UserError(

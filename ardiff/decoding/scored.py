@@ -23,7 +23,7 @@ class ScoredDecoding(Settings):
     k: int = 1
     utility: Choice = Choice(name="bleu")
     settings: dict[str, Any] = {}  # every key of `decoding` that this sampler and family take
-    given: dict[str, Any] = {}  # the model's `decoding` as params.yaml has it, for any other sampler
+    given: dict[str, Any] = {}  # the model's `decoding` as params.yaml has it, for a sampler that is named
 
     @classmethod
     def of(cls, blueprint: Blueprint, folder: Path | None) -> Self:

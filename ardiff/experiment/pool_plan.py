@@ -26,7 +26,9 @@ _TRAJECTORIES = 3
 def _variant(request: Request, usual: dict[str, Any], key: str) -> str | None:
     """How a request differs from the model's usual settings. This becomes part of a file's name."""
     changes = [
-        f"{name}={value}".lower() for name, value in request.settings.items() if value != usual.get(name)
+        f"{name}={value if isinstance(value, str) else str(value).lower()}"
+        for name, value in request.settings.items()
+        if value != usual.get(name)
     ]
     if unsafe := [change for change in changes if not re.fullmatch(r"[\w.=+-]{1,60}", change)]:
         refuse(key, f"{unsafe[0]} cannot name a result. Set it under the model's own decoding.")

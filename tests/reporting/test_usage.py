@@ -25,7 +25,7 @@ def test_each_rows_command_gives_that_rows_outputs(tmp_path, monkeypatch):
         "preset": "p",
         "datasets": {"d": {"corpus": {}, "tokenizer": lengths, "mbr": {"utility": "chrf"}}},
         "models": {"m": {"dataset": "d", "family": "transformer", "decoding": {"max_length": 3, "seed": 5}}},
-        "experiments": {"main": main | {"decoding": {"max_length": [3, None], "top_k": [50, 4]}}},
+        "experiments": {"main": main | {"decoding": {"max_length": [None, 3], "top_k": [50, 4]}}},
     }
     (plan := Plan(Params.parse(given, "params.yaml"))).write(PLAN)
     model, words = tiny.with_tokenizer("transformer")
