@@ -27,10 +27,6 @@ class CheckpointSettings(Settings):
     def _accept_a_name(cls, given: Any, validate: Any) -> Any:
         return validate({"name": given} if isinstance(given, str) else given)
 
-    def languages(self) -> dict[str, str]:
-        codes = {"src_lang": self.source_language, "tgt_lang": self.target_language}
-        return {key: code for key, code in codes.items() if code}
-
 
 class Architecture(Settings):
     """A model as `params.yaml` describes it, before its tokenizer exists."""
