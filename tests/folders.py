@@ -99,6 +99,13 @@ class Folder:
         assert old in text
         (self / file).write_text(text.replace(old, new))
 
+    def add_own_files(self, *names):
+        """Returns a check that they are all still there."""
+        for name in names:
+            (self / name).parent.mkdir(parents=True, exist_ok=True)
+            (self / name).write_text(name)
+        return lambda: all((self / name).read_text() == name for name in names)
+
     def results(self, baselines=False):
         """The rows of the models, or else those of the trivial baselines and the outside systems."""
         (file,) = self.path.glob("reports/*/results.csv")

@@ -60,6 +60,14 @@ def clear_outputs(folder: Path) -> None:
     _remove(folder, (f for f in folder.glob("*/*.txt") if Path(re.sub(r"-k\d+\.txt$", "", str(f))) in stems))
 
 
+def keep_from_checkout(out: Path) -> None:
+    """`dvc checkout` deletes the whole folder of a stage that is gone, unless that was touched since."""
+    for listing in ("summary.json", "settings.json", "index.json"):
+        for path in out.glob(f"*/*/{listing}"):
+            with suppress(OSError):  # a link into a shared cache may be another user's
+                path.touch()
+
+
 def report_files(folder: Path) -> list[Path]:
     return [folder / name for name in _listing(folder / REPORT_FILES).get("files", ())]
 

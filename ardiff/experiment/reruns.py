@@ -46,9 +46,13 @@ def _overlap(first: str, second: str) -> bool:
     return Path(first).is_relative_to(second) or Path(second).is_relative_to(first)
 
 
+def lock_records() -> dict[str, Any]:
+    return (YAML(typ="safe").load(LOCK) or {}).get("stages", {}) if LOCK.is_file() else {}
+
+
 def reruns(plan: Plan) -> dict[str, str]:
     """The reason for each stage that would run, in the pipeline's order."""
-    locked = (YAML(typ="safe").load(LOCK) or {}).get("stages", {}) if LOCK.is_file() else {}
+    locked = lock_records()
     stages = [stage_name(job, plan.params.students) for job in plan.jobs()]
     if not locked:
         return dict.fromkeys(stages, "it has not run yet")

@@ -62,7 +62,8 @@ def test_a_job_that_is_stopped_twice_comes_home_with_the_weights_of_a_plain_run(
     untrained.edit("params.yaml", "steps: 250", "steps: 251")
     assert "changed since it was packed" in untrained.run("ardiff", "unpack", *parts, fails=True).stderr
     untrained.edit("params.yaml", "steps: 251", "steps: 250")
-    assert "trained and decoded" in untrained.run("ardiff", "unpack", *parts).stdout
+    kept = untrained.add_own_files("out/models/ardiff/notes/card.md", "out/pools/ardiff/n.md")
+    assert "trained and decoded" in untrained.run("ardiff", "unpack", *parts).stdout and kept()
     (run,) = untrained.runs("train")
     losses = [(p.step, p.value) for p in untrained.client().get_metric_history(run.info.run_id, "loss")]
     (plain,) = built.runs("train")

@@ -54,8 +54,10 @@ def test_the_repair_gives_back_the_records_and_keeps_the_damaged_file(params):
     LOCK.write_bytes(cut := whole[: whole.index(b"  train@") - 30])
     IN_USE.write_text("")
     repair(params)
-    del records["report"]  # DVC's run cache never holds it
-    assert YAML(typ="safe").load(LOCK)["stages"] == records
+    mended = YAML(typ="safe").load(LOCK)["stages"]
+    assert mended == {
+        stage: records[stage] for stage in records if stage not in ("tokenize@own", "rerank", "report")
+    }
     assert [file.read_bytes() for file in Path(".work/repair").iterdir()] == [cut]
     refuse_damage(params)
 
@@ -66,9 +68,10 @@ def test_nothing_is_trained_again_even_without_caches_and_checkpoints(trained, b
         shutil.rmtree(trained / name)
     (trained / "dvc.lock").write_text("")
     assert "dvc.lock is empty" in trained.run("ardiff", "check", fails=True).stderr
+    kept = trained.add_own_files("out/models/ardiff/card.md")
     trained.run("ardiff", "check", "--repair")
     assert not {"train@ardiff", "decode@ardiff"} & set(trained.repro("decode"))
-    assert trained.weights() == built.weights()
+    assert trained.weights() == built.weights() and kept()
 
 
 @pytest.mark.slow

@@ -6,10 +6,12 @@ from importlib import metadata
 
 from ardiff import __version__
 from ardiff.core.errors import warn
+from ardiff.experiment.earlier_trainings import note_trainings
 from ardiff.experiment.estimate import estimate
 from ardiff.experiment.inputs import link_inputs_elsewhere
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
+from ardiff.experiment.reruns import lock_records
 from ardiff.experiment.workspace import PARAMS, PLAN, home
 
 
@@ -29,3 +31,4 @@ def plan() -> None:
     print(estimate(planned))
     planned.write(PLAN)
     link_inputs_elsewhere(planned.params)
+    note_trainings(lock_records())

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from ardiff.experiment.code_lists import current_code
-from ardiff.experiment.own_files import clear_report, replace_report
+from ardiff.experiment.own_files import clear_report, keep_from_checkout, replace_report
 from ardiff.experiment.workspace import OUTPUTS, SCORES, home, preview_folder
 from ardiff.metrics.results import Results
 from ardiff.reporting.report import write_report
@@ -23,5 +23,6 @@ def report() -> None:
         replace_report(folder, written)
         clear_report(preview_folder(preset))
         log_report(Tracker(home(), preset), written, results)
+    keep_from_checkout(SCORES.parent)
     print(f"The report is {folder / 'index.html'}.")
     print("To compare the runs: MLFLOW_DISABLE_TELEMETRY=true mlflow ui")

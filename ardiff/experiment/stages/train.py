@@ -19,6 +19,7 @@ from ardiff.corpus.examples import read_split
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.job import subset
 from ardiff.experiment.code_lists import current_code
+from ardiff.experiment.earlier_trainings import restore_training
 from ardiff.experiment.fingerprints import Training, training_of
 from ardiff.experiment.launch import command_began, is_worker, launch, place, process_group
 from ardiff.experiment.own_files import clear_model
@@ -174,12 +175,16 @@ def _lead(
 def train(name: str) -> None:
     current_code(f"train/{name}")
     job, context = read_plan(TrainJob, f"train/{name}"), read_plan(Context, "context")
-    runtime = context.runtime
+    runtime, training = context.runtime, training_of(name)
+    if not (is_worker() or newest_first(training.checkpoints)) and restore_training(
+        name, training.checkpoints
+    ):
+        return
     if runtime.processes * runtime.nodes > 1 and not is_worker() and job.training.steps and not job.imported:
         launch("stages.train", name, runtime)
         return
     tune_process()
-    device, training = pick_device(runtime.device), training_of(name)
+    device = pick_device(runtime.device)
     pause = Pause(runtime.minutes and command_began() + 60 * runtime.minutes)
     with process_group(device), users_errors(HERE):
         if place()[0] > 0:

@@ -1,0 +1,53 @@
+"""Going back to earlier settings without training again.
+
+DVC's run cache skips a stage whose output persists, as a model's folder does. DVC's cache still has
+the files, so the plan notes which ones a training made, and the train stage fetches them.
+"""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ardiff.core.files import atomic, read_json, write_json
+from ardiff.experiment.dvc_commands import dvc
+from ardiff.experiment.fingerprints import checkpoints_of
+from ardiff.experiment.own_files import clear_model
+from ardiff.experiment.workspace import MODELS, TRAINING
+
+_OUTPUTS = "outputs.json"  # beside a training's checkpoints: DVC's hash of each output, by path
+
+
+def note_trainings(records: dict[str, Any]) -> None:
+    """`records` are those of dvc.lock, by stage."""
+    for stage, record in records.items():
+        name, outs = stage.partition("@")[2], {out["path"]: out.get("md5") for out in record.get("outs", ())}
+        if (summary := TRAINING / name / "summary.json").as_posix() in outs and summary.is_file():
+            found = hashlib.md5(summary.read_bytes(), usedforsecurity=False).hexdigest()
+            if found == outs[summary.as_posix()]:
+                write_json(checkpoints_of(name, read_json(summary)["fingerprint"]) / _OUTPUTS, outs)
+
+
+def restore_training(name: str, checkpoints: Path) -> bool:
+    """False if there was no such training, or DVC's cache no longer has all of it."""
+    if not (checkpoints / _OUTPUTS).is_file():
+        return False
+    cache = Path(dvc("cache", "dir").strip(), "files", "md5")
+
+    def cached(md5: str) -> Path:
+        return cache / md5[:2] / md5[2:]
+
+    files: dict[Path, Path] = {}
+    for path, md5 in read_json(checkpoints / _OUTPUTS).items():
+        if md5.endswith(".dir") and cached(md5).is_file():
+            files |= {Path(path, each["relpath"]): cached(each["md5"]) for each in read_json(cached(md5))}
+        else:
+            files[Path(path)] = cached(md5)
+    if not all(map(Path.is_file, files.values())):
+        return False
+    clear_model(MODELS / name)
+    for file, content in files.items():
+        with atomic(file) as copy:
+            shutil.copyfile(content, copy)
+    print(f"{name} was trained with these settings before, and comes from DVC's cache", flush=True)
+    return True
