@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ardiff.core.code import hash_code
 from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
-from ardiff.experiment.scaffold import MANIFEST, copied_files
+from ardiff.experiment.scaffold import MANIFEST_FORMAT, copied_files
+from ardiff.experiment.workspace import MANIFEST
 
 # The first release wrote no manifest, so this is the one that it would have, and where its files have moved.
 _FIRST_RELEASE = Path(__file__).with_name("first-release.json")
@@ -42,7 +43,7 @@ def _changes_code(path: Path, original: bytes | None) -> bool:
 
 
 def find_edits() -> list[Edit]:
-    manifest, edits = read_versioned(MANIFEST if MANIFEST.is_file() else _FIRST_RELEASE, 1), []
+    manifest, edits = read_versioned(MANIFEST if MANIFEST.is_file() else _FIRST_RELEASE, MANIFEST_FORMAT), []
     for name, content in copied_files(Path()).items():
         if content != (copied := manifest["files"].get(name)):
             original = _git("cat-file", "blob", copied) if copied else None

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from ardiff.core.files import hash_files, hash_values, model_files, read_json
 from ardiff.experiment.code_lists import CodeList
-from ardiff.experiment.workspace import DATA, MODELS, PLAN, hash_pairs, read_plan, scored_splits, work_folder
+from ardiff.experiment.workspace import (
+    DATA,
+    MANIFEST,
+    MODELS,
+    PLAN,
+    hash_pairs,
+    read_plan,
+    scored_splits,
+    work_folder,
+)
 
 
 class Training(NamedTuple):
@@ -20,6 +29,8 @@ def training_of(name: str) -> Training:
     if job.get("start") and not job["teacher"]:  # it makes its own pairs
         data_hash = hash_values(data_hash, hash_files(DATA / job["dataset"] / "train.jsonl"))
     fingerprint = hash_values(name, job, data_hash, read_plan(CodeList, f"code/train/{name}").digest)
+    if MANIFEST.is_file():  # a training that an upgrade has kept goes by its old fingerprint
+        fingerprint = read_json(MANIFEST).get("kept", {}).get(fingerprint, fingerprint)
     return Training(data_hash, fingerprint, checkpoints_of(name, fingerprint))
 
 

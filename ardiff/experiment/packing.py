@@ -16,7 +16,7 @@ from typing import Any
 
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.files import atomic, check_format, hash_files
-from ardiff.experiment import packed_main
+from ardiff.experiment import packed_main, workspace
 from ardiff.experiment.checks import input_files
 from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.dvc_commands import dvc, stage_name
@@ -106,6 +106,7 @@ def _inputs(name: str, job: TrainJob) -> list[Path]:
     paths = [
         *map(Path, sorted({"ardiff/__init__.py", *code})),
         *(PLAN / f"{file}.json" for file in ("context", *jobs, *(f"code/{each}" for each in jobs))),
+        *filter(Path.is_file, [workspace.MANIFEST]),
         *scored_splits(job.dataset),
         *([DATA / job.dataset / "train.jsonl"] if job.start else []),
         *(file for folder in folders for file in input_files(folder)),
@@ -181,7 +182,7 @@ def unpack(files: list[Path]) -> str:
         if manifest["fingerprint"] != training.fingerprint:
             raise UserError(
                 f"the settings, data or code of {name} have changed since it was packed, so this result is "
-                "not its training. Undo that change, or pack it again."
+                "not its training. Pack it again, or undo that change."
             )
         if checkpoints := newest_first(folder / training.checkpoints):
             training.checkpoints.mkdir(parents=True, exist_ok=True)
@@ -200,7 +201,9 @@ def unpack(files: list[Path]) -> str:
             _move_in(folder, POOLS / name)
             stages.append("decode")
         elif "decoding" in manifest:
-            warn(f"the experiments of {name} have changed since it was packed, so it will be decoded again.")
+            warn(
+                f"the experiments or code of {name} have changed since it was packed, so it is decoded again."
+            )
     dvc("commit", "--force", *(stage_name(f"{stage}/{name}", params.students) for stage in stages))
     tracker, summary = Tracker(home(), params.preset), TrainingSummary.read(TRAINING / name)
     training_run(tracker, name, job, summary, hash_splits(job.dataset))

@@ -12,10 +12,10 @@ from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
 from ardiff.experiment.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
 from ardiff.experiment.presets import PACKAGE, PIPELINE
-from ardiff.experiment.workspace import INPUTS, LINKS, PARAMS
+from ardiff.experiment.workspace import INPUTS, LINKS, MANIFEST, PARAMS
 
 COPIED = ("dvc.yaml", "stages", "ardiff")
-MANIFEST = Path("ardiff/as-copied.json")  # lets `ardiff upgrade` tell what the user has edited
+MANIFEST_FORMAT = 2  # 1 had no `kept`
 _MADE = (PARAMS.name, *COPIED, ".dvc")
 
 
@@ -51,7 +51,7 @@ def copy_code(folder: Path) -> None:
     shutil.copytree(PACKAGE, folder / "ardiff", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copytree(PIPELINE / "stages", folder / "stages", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copyfile(PIPELINE / "dvc.yaml", folder / "dvc.yaml")
-    write_json(folder / MANIFEST, {"format": 1, "files": copied_files(folder)})
+    write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, "files": copied_files(folder), "kept": {}})
     if not (folder / USER_PACKAGE).exists():
         write_bytes(folder / USER_PACKAGE / "README.md", (PIPELINE / USER_PACKAGE / "README.md").read_bytes())
 

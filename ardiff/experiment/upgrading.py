@@ -1,69 +1,29 @@
 """Bringing an experiment folder's copy of the code up to date, with its edits and trained models kept."""
 
+import re
 import shutil
 import tempfile
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from ardiff import __version__
 from ardiff.core.errors import UserError
-from ardiff.core.files import hash_files, hash_values, read_json, read_versioned
-from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name, stale_stages
+from ardiff.core.files import read_json, read_versioned, write_json
+from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name
 from ardiff.experiment.edits import Edit, carry_over, find_edits
-from ardiff.experiment.fingerprints import training_of
+from ardiff.experiment.fingerprints import checkpoints_of, training_of
 from ardiff.experiment.ignore_files import add_ignore_patterns
+from ardiff.experiment.old_work import OldWork
+from ardiff.experiment.own_files import REPORT_FILES, list_report
 from ardiff.experiment.presets import PACKAGE
-from ardiff.experiment.scaffold import COPIED, MANIFEST, copied_files, copy_code
-from ardiff.experiment.workspace import MODELS, PARAMS, PLAN, hash_pairs, work_folder
-
-_KEPT_STAGES = ("prepare", "tokenize", "train", "distil", "decode")  # the later ones are quick to run again
-
-
-class _OldCopy:
-    """What the folder's present code has made, noted before that code is replaced."""
-
-    def __init__(self) -> None:
-        self.has_code_lists = MANIFEST.is_file()
-        self.current: list[str] = []  # the jobs whose outputs are up to date
-        self.students: list[str] = []
-        self.checkpoints: dict[str, Path] = {}
-        self.code: dict[str, list[str]] = {}  # by job
-        if not LOCK.is_file():
-            return
-        dvc("repro", "plan")
-        stale, self.students = stale_stages(), [path.stem for path in PLAN.glob("distil/*.json")]
-        for stage in _KEPT_STAGES:
-            for name in sorted(path.stem for path in PLAN.glob(f"{stage}/*.json")):
-                job = f"{stage}/{name}"
-                self.code[job] = self._code(stage, job)
-                self.current += [job] * (stage_name(job, self.students) not in stale)
-                if stage == "train":
-                    with suppress(FileNotFoundError):  # its data is not there yet
-                        self.checkpoints[name] = self._checkpoints(name)
-
-    def _code(self, stage: str, job: str) -> list[str]:
-        if self.has_code_lists:
-            return list(read_json(PLAN / f"code/{job}.json")["files"])
-        deps = YAML(typ="safe").load(Path("dvc.yaml"))["stages"][stage]["do"]["deps"]
-        return [dep for dep in deps if dep.startswith(("ardiff", "stages"))]
-
-    def _checkpoints(self, name: str) -> Path:
-        if self.has_code_lists:
-            return training_of(name).checkpoints
-        job, code = read_json(PLAN / f"train/{name}.json"), map(Path, self.code[f"train/{name}"])
-        data_hash = hash_pairs(name, job["dataset"], job["teacher"])
-        return work_folder("train") / f"{name}-{hash_values(name, job, data_hash, hash_files(*code))}"
-
-    def ran(self, job: str, edits: list[Edit]) -> bool:
-        return any(Path(edit.name).is_relative_to(file) for edit in edits for file in self.code[job])
+from ardiff.experiment.scaffold import COPIED, MANIFEST_FORMAT, copied_files, copy_code
+from ardiff.experiment.workspace import MANIFEST, MODELS, PARAMS, PLAN, preview_folder
 
 
 def _swap_code(backup: Path) -> None:
     backup.mkdir()
     (backup / ".dvcignore").write_text("*\n")  # or DVC would take the old dvc.yaml for a second pipeline
+    (backup / ".gitignore").write_text("/out/\n")
     for name in COPIED:
         Path(name).rename(backup / name)
     for path in filter(Path.is_file, (LOCK, PARAMS)):
@@ -84,7 +44,31 @@ def _swap_back(backup: Path) -> None:
 def _is_up_to_date() -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         copy_code(Path(scratch))
-        return MANIFEST.is_file() and read_versioned(MANIFEST, 1)["files"] == copied_files(Path(scratch))
+        copied = read_versioned(MANIFEST, MANIFEST_FORMAT)["files"] if MANIFEST.is_file() else None
+        return copied == copied_files(Path(scratch))
+
+
+def _keep(old: OldWork, names: list[str]) -> None:
+    """A kept training goes by its old fingerprint, as do its checkpoints, MLflow run and packed job."""
+    kept = {
+        training_of(name).fingerprint: old.fingerprints[name] for name in names if name in old.fingerprints
+    }
+    write_json(MANIFEST, read_json(MANIFEST) | {"kept": kept})
+    jobs = [f"distil/{name}" for name in names if name in old.students]
+    jobs += [f"train/{name}" for name in names if name in old.trained]
+    dvc("commit", "--force", "plan", *(stage_name(job, old.students) for job in jobs))
+
+
+def _list_old_report(folder: Path) -> None:
+    """Earlier releases kept no list of a report's files, but its README links to each table and figure."""
+    if (folder / REPORT_FILES).exists() or not (folder / "README.md").is_file():
+        return
+    linked = re.findall(
+        r"\(((?:tables|figures)/[^)]+)\)", (folder / "README.md").read_text("utf-8", "replace")
+    )
+    tables = (Path(name).with_suffix(".md") for name in linked if name.endswith(".tex"))
+    outputs = (file.relative_to(folder) for file in folder.glob("outputs/*.txt.gz"))
+    list_report(folder, [*map(Path, ("index.html", "README.md", "results.csv", *linked)), *tables, *outputs])
 
 
 def upgrade() -> str:
@@ -97,37 +81,31 @@ def upgrade() -> str:
         )
     if _is_up_to_date():
         return f"This folder has ardiff {__version__} already."
-    add_ignore_patterns(Path())  # first, or a user's file in a model's folder would make it look changed
-    edits, old = find_edits(), _OldCopy()
+    # First, or a user's file would make a model look changed. They suit the old code too, so they stay.
+    add_ignore_patterns(Path())
+    edits, old = find_edits(), OldWork()
     backup = next(path for number in count(1) if not (path := Path(f"before-upgrade-{number}")).exists())
     try:
         _swap_code(backup)
         left = [edit for edit in edits if not carry_over(edit, backup)]
-        dvc("repro", "--force", "plan")
+        datasets = sorted({job["dataset"] for job in old.trainings.values()})
+        dvc("repro", "plan", *(f"tokenize@{dataset}" for dataset in datasets), shown=True)
         # Today's code would not repeat what an edit that stays behind has made.
-        behind = [edit for edit in left if edit.changes_code]
-        kept = [job for job in old.current if not old.ran(job, behind)]
-        if kept:
-            dvc("commit", "--force", *(stage_name(job, old.students) for job in kept))
+        objections = old.objections([edit for edit in left if edit.changes_code])
+        for name in objections.keys() & old.trained:
+            shutil.copytree(MODELS / name, backup / MODELS / name)
+        _keep(old, [name for name in old.trainings if name not in objections])
     except BaseException:
         _swap_back(backup)
         raise
-    for name, folder in old.checkpoints.items():
-        if (
-            folder.is_dir()
-            and not old.ran(f"train/{name}", behind)
-            and not training_of(name).checkpoints.exists()
-        ):
-            folder.rename(training_of(name).checkpoints)
-    trained = [job.partition("/")[2] for job in old.current if job.startswith("train/")]
-    set_aside = [name for name in trained if f"train/{name}" not in kept]
-    for name in set_aside:
-        shutil.copytree(MODELS / name, backup / MODELS / name)
-    return _summary(backup, edits, left, trained, set_aside)
+    preset = read_json(PLAN / "context.json")["preset"]
+    for folder in (Path("reports", preset), preview_folder(preset)):
+        _list_old_report(folder)
+    return _summary(backup, edits, left, old, objections)
 
 
 def _summary(
-    backup: Path, edits: list[Edit], left: list[Edit], trained: list[str], set_aside: list[str]
+    backup: Path, edits: list[Edit], left: list[Edit], old: OldWork, objections: dict[str, str]
 ) -> str:
     lines = [f"This folder now has ardiff {__version__}. Its old code is in {backup}/."]
     lines += [f"Your edit of {edit.name} was carried over." for edit in edits if edit not in left]
@@ -136,12 +114,17 @@ def _summary(
         "Make it a part, or edit again."
         for edit in left
     ]
-    if kept := [name for name in trained if name not in set_aside]:
+    if kept := [name for name in old.trained if name not in objections]:
         lines.append(f"These models count as trained, and will not train again: {', '.join(kept)}.")
-    if set_aside:
+    begun = [name for name, each in old.fingerprints.items() if checkpoints_of(name, each).is_dir()]
+    lines += [
+        f"{name} will train anew, as {why}."
+        for name, why in objections.items()
+        if name in (*old.trained, *begun)
+    ]
+    if objections.keys() & old.trained:
         lines.append(
-            f"These models were trained with such an edit: {', '.join(set_aside)}. `dvc repro` would train "
-            f"them anew, so they are copied to {backup / MODELS}. "
-            "Use them there, with `python -m ardiff generate`."
+            f"The models that will be replaced are copied to {backup / MODELS}. "
+            f"In {backup}/, `python -m ardiff generate` still runs them with their own code."
         )
     return "\n".join([*lines, "`ardiff check` says what `dvc repro` will run."])

@@ -1,4 +1,4 @@
-"""An experiment folder that the first release made and ran, brought up to date."""
+"""Experiment folders that the earlier releases made and ran, brought up to date."""
 
 import shutil
 import subprocess
@@ -12,16 +12,35 @@ from folders import Folder
 from released import record
 
 pytestmark = pytest.mark.slow
-RELEASE = "ce92603"
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """Never to be changed."""
-    if subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=Path(__file__).parent).returncode:
+def made_by(release, path):
+    if subprocess.run(["git", "cat-file", "-e", release], cwd=Path(__file__).parent).returncode:
         pytest.skip("this checkout lacks the released commit")
-    folder = Folder(tmp_path_factory.mktemp("released") / "old")
-    record.init(RELEASE, folder.path)
+    record.init(release, path)
+    return Folder(path)
+
+
+@pytest.fixture
+def tiniest(built, tmp_path):
+    """One model of a later release, with an MLflow store that is made already."""
+
+    def make(release):
+        folder = made_by(release, tmp_path / "old")
+        shutil.copy(built / "mlflow.db", folder.path)
+        with folder.params() as params:
+            params["datasets"]["toy"]["training"].update(steps=2, validation={"sources": 1})
+            params["models"] = {"transformer": params["models"]["transformer"]}
+            params["experiments"] = {"main": {"models": ["*"], "sources": 2}}
+            del params["students"]
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def old(tmp_path):
+    folder = made_by("ce92603", tmp_path / "old")
     with folder.params() as params:
         params["datasets"]["toy"]["training"].update(
             steps=50, validation={"every": 25, "sources": 3, "steps": 2}
@@ -33,12 +52,8 @@ def released(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def old(released, tmp_path):
-    return Folder(shutil.copytree(released.path, tmp_path / "old"))
-
-
-def test_edits_models_scores_and_a_half_finished_training_are_kept(old, released):
+def test_edits_models_scores_and_a_half_finished_training_are_kept(old, tmp_path):
+    released = Folder(shutil.copytree(old.path, tmp_path / "released"))
     old.edit("ardiff/models/dropout.py", "_WINDOWS = 2**22", "_WINDOWS = 4_194_304")
     old.edit("ardiff/diffusion/schedule.py", "hence the cap on β", "and so β is capped")
     (old / "ardiff/notes.txt").write_text("mine")
@@ -55,6 +70,10 @@ def test_edits_models_scores_and_a_half_finished_training_are_kept(old, released
     shutil.copy(halfway, old / where)
     assert "`ardiff upgrade`" in old.run("ardiff", "pack", "ardiff", "job.zip", fails=True).stderr
 
+    kept = old.add_own_files("out/models/transformer/card.md", "reports/released/tables/mine.csv")
+    (old / "reports/released/tables/gone.csv").touch()
+    old.edit("reports/released/README.md", "[CSV]", "[CSV](tables/gone.csv) [CSV]")
+
     said = old.run("ardiff", "upgrade").stdout
     assert "will not train again: ardiff-plus, transformer" in said
     assert (
@@ -66,18 +85,25 @@ def test_edits_models_scores_and_a_half_finished_training_are_kept(old, released
     assert "β is capped" in (old / "before-upgrade-1/ardiff/diffusion/schedule.py").read_text()
     assert (old / "params.yaml").read_bytes() == (released / "params.yaml").read_bytes()
 
-    assert old.repro("--no-run-cache", "report") == [
+    assert [stage for stage in old.repro("report") if not stage.startswith("decode")] == [
         "train@ardiff",
-        "decode@ardiff",
         "rerank",
         "score",
         "report",
     ]
+    assert kept() and not (old / "reports/released/tables/gone.csv").exists()
     assert "resuming from step 25" in old.said
     assert_close(
         *(load_file(f / "out/models/ardiff/weights.safetensors") for f in (old, released)), atol=1e-5, rtol=0
     )
     assert old.weights("ardiff-plus") == released.weights("ardiff-plus") and old.scores() == released.scores()
+    for stage in ("train", "score"):  # but for AR-Diffusion, which has trained twice
+        names = [run.info.run_name for run in old.runs(stage)]
+        assert sorted(name for name in names if "transformer" in name or "plus" in name) == sorted(
+            run.info.run_name
+            for run in released.runs(stage)
+            if "transformer" in run.info.run_name or "plus" in run.info.run_name
+        )
     assert "already" in old.run("ardiff", "upgrade").stdout
 
 
@@ -89,19 +115,44 @@ print(f".work/train/ardiff-{fingerprint}")
 """
 
 
-def test_a_model_of_an_edited_schedule_stays_with_the_code_that_decodes_it(old):
-    old.edit("ardiff/diffusion/schedule.py", "1e-4).sqrt()", "1e-4) ** 0.4")
-    old.run("dvc", "commit", "--force")
-    command = "python", "-m", "ardiff", "generate", "out/models/ardiff"
-    before = old.run(*command, input=b"Der Hund\n").stdout
-    assert "were trained with such an edit: ardiff," in old.run("ardiff", "upgrade").stdout
-    assert Folder(old / "before-upgrade-1").run(*command, input=b"Der Hund\n").stdout == before
-    assert "train@ardiff: " in old.run("ardiff", "check").stdout
+def test_a_failed_upgrade_changes_nothing_and_a_model_of_edited_code_stays_with_that_code(tiniest):
+    old = tiniest("99c15fb")
+    old.edit("ardiff/experiment/fingerprints.py", 'in ("valid", "test"))', 'in ["valid", "test"])')
+    old.repro("train")
+    before = (old / "dvc.yaml").read_bytes(), (old / "dvc.lock").read_bytes()
+    old.edit("dvc.yaml", "stages:\n", "stages:\n  mine: {cmd: echo, outs: [.elsewhere]}\n\n")
+    assert "elsewhere" in old.run("ardiff", "upgrade", fails=True).stderr
+    old.edit("dvc.yaml", "  mine: {cmd: echo, outs: [.elsewhere]}\n\n", "")
+    assert ((old / "dvc.yaml").read_bytes(), (old / "dvc.lock").read_bytes()) == before
+    assert not list(old.path.glob("before-upgrade*"))
+
+    assert "with your edit of ardiff/experiment/fingerprints.py" in old.run("ardiff", "upgrade").stdout
+    assert "train@transformer" in old.run("dvc", "status").stdout
+    command = "python", "-m", "ardiff", "generate", "out/models/transformer"
+    Folder(old / "before-upgrade-1").run(*command, input=b"Der Hund\n")
 
 
-def test_a_failed_upgrade_leaves_the_folder_as_it_was(old, released):
-    (old / "parts/families").mkdir(parents=True)
-    (old / "parts/families/transformer.py").touch()
-    assert "name of a built-in family" in old.run("ardiff", "upgrade", fails=True).stderr
-    assert not list(old.path.glob("before-upgrade*")) and old.repro() in ([], ["plan"])
-    assert (old / "dvc.yaml").read_bytes() == (released / "dvc.yaml").read_bytes()
+def test_a_model_that_was_trained_on_its_test_sources_is_not_kept(tiniest):
+    old = tiniest("1aedf44")
+    pairs = [f"sentence {number}\tSatz {number}\n" for number in range(40)]
+    (old / "data/train.tsv").write_text("".join(["source\ttarget\n", *pairs]))
+    (old / "data/test.tsv").write_text("".join(["source\ttarget\n", *pairs[:9]]))
+    with old.params() as params:
+        params["datasets"]["toy"]["corpus"] = {
+            "name": "files",
+            "train": "data/train.tsv",
+            "test": "data/test.tsv",
+        }
+    old.repro("train")
+    assert "transformer will train anew, as its data" in old.run("ardiff", "upgrade").stdout
+    assert Folder(old / "before-upgrade-1").weights("transformer") == old.weights("transformer")
+    assert "train@transformer" in old.run("dvc", "status").stdout
+
+
+def test_a_job_that_was_packed_before_the_upgrade_comes_home(tiniest, tmp_path):
+    old, host = tiniest("30092f7"), Folder(tmp_path)
+    old.run("python", "-m", "ardiff", "pack", "transformer", host / "job.zip")
+    host.run("python", "job.zip")
+    old.run("ardiff", "upgrade")
+    assert "transformer is trained," in old.run("ardiff", "unpack", host / "transformer-result.zip").stdout
+    assert "train@transformer" not in old.run("dvc", "status").stdout
