@@ -1,5 +1,6 @@
 """A model folder in MLflow's own format, for `load_model`, the registry and `mlflow models serve`."""
 
+import hashlib
 import shutil
 import warnings
 from collections.abc import Mapping
@@ -7,7 +8,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from ardiff.core.code import files_reached
 from ardiff.core.files import read_json, write_bytes, write_json
+from ardiff.core.parts import HERE, module_name, names
 from ardiff.models.folder import CHECKPOINT, FILES, SETTINGS, WEIGHTS
 from ardiff.tracking import served
 
@@ -22,9 +25,17 @@ _TYPES = {bool: "boolean", int: "long", float: "double", str: "string", type(Non
 
 def gather(folder: Path, scored: Mapping[str, Any], scratch: Path) -> None:
     """Copy the code, and the model's own files but for its weights, which are large."""
-    for name in set(read_json(folder / SETTINGS).get("checksums", FILES)) - {WEIGHTS}:
-        write_bytes(scratch / "data" / folder.name / name, (folder / name).read_bytes())
-    write_json(scratch / "data" / folder.name / "decoding.json", scored)
+    settings, copy = read_json(folder / SETTINGS), scratch / "data" / folder.name
+    for name in set(settings.get("checksums", FILES)) - {WEIGHTS}:
+        write_bytes(copy / name, (folder / name).read_bytes())
+    write_json(copy / "decoding.json", scored)
+    # A user's own sampler or utility can change without a training, so the folder does not hold it.
+    chosen = {"samplers": scored["sampler"], "utilities": scored["utility"]["name"]}
+    own = [module_name(kind, name) for kind, name in chosen.items() if name not in names(kind, None)]
+    for name, path in files_reached(own, HERE, ["ardiff"]).items() if "checksums" in settings else ():
+        write_bytes(copy / name, path.read_bytes())
+        settings["checksums"][name] = hashlib.sha256(path.read_bytes()).hexdigest()
+        write_json(copy / SETTINGS, settings)
     # The code travels too, so that a server needs only what a package index has.
     left_out = shutil.ignore_patterns("__pycache__", "_pipeline", "bench", "cli", "experiment", "reporting")
     shutil.copytree(Path(__file__).parents[1], scratch / "ardiff", ignore=left_out)

@@ -8,6 +8,7 @@ import json
 import tempfile
 import time
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from ardiff.tracking.tracker import Tracker, storing_files
 # isort: split
 # After the tracker, which sets MLflow up.
 from mlflow.entities import LoggedModelInput, LoggedModelOutput, Metric
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 ARTIFACT = "model"
 
@@ -64,6 +66,11 @@ class LoggedModel:
     def _upload(self, saved: Path, with_weights: bool) -> None:
         client, run_id, model_id = self._client, self._run.info.run_id, self._model.model_id
         weights, data = str(self._folder / WEIGHTS), f"data/{self._folder.name}"
+        if "model_uri" in self._run.data.tags:  # code that is left over could run in place of the new
+            for location, code in product(
+                {self._location, self._model.artifact_location}, ("code", f"{data}/parts")
+            ):
+                get_artifact_repository(location).delete_artifacts(code)
         client.log_artifacts(run_id, str(saved), ARTIFACT)
         if with_weights:
             client.log_artifact(run_id, weights, f"{ARTIFACT}/{data}")

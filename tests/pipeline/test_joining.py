@@ -19,12 +19,15 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def published(built, tmp_path_factory):
-    """The reports of AR-Diffusion, of a Transformer, and of both. Only the last two have their texts."""
+    """The reports of AR-Diffusion, of a Transformer, and of both. The last is without its texts."""
     home = Folder(tmp_path_factory.mktemp("published"))
     folder = Folder(shutil.copytree(built.path, home / "experiment"))
+    folder.run("ardiff", "publish", home / "first", "--with-texts")
     with folder.params() as params:
         corpus = params["datasets"]["own"]["corpus"]
         corpus["train"] = [str(folder / file) for file in corpus["train"]]
+        params["models"]["other"] = {"dataset": "own", "family": "transformer", "training": {"steps": 100}}
+        params["experiments"]["main"]["models"].append("other")
         params["experiments"]["paths"] = {
             "kind": "trajectory",
             "models": ["ardiff"],
@@ -34,7 +37,7 @@ def published(built, tmp_path_factory):
     folder.edit("params.yaml", "\nmodels:", f"\n# from {home.path}/old.yaml\nmodels:")
     folder.repro()
     (folder / "reports/own-data/notes.md").write_text(str(home.path))
-    # The first is published by a colleague, who has no MLflow store.
+    # A colleague, who has no MLflow store, publishes it from the same place on their machine.
     folder.run("dvc", "remote", "add", "--default", "shared", home / "remote")
     folder.run("dvc", "push")
     folder.run("git", "add", "--all")
@@ -42,20 +45,21 @@ def published(built, tmp_path_factory):
     away = folder.path.rename(home / "away")
     home.run("git", "clone", "away", "experiment")
     folder.run("dvc", "pull")
-    folder.run("ardiff", "publish", home / "first")
+    folder.run("ardiff", "publish", home / "both")
     folder.path.rename(home / "clone")
     away.rename(folder.path)
-    with folder.params() as params:
-        params["models"]["other"] = {"dataset": "own", "family": "transformer", "training": {"steps": 100}}
-        params["experiments"]["main"]["models"].append("other")
-    folder.repro()
-    folder.run("ardiff", "publish", home / "both", "--with-texts")
     with folder.params() as params:
         del params["models"]["ardiff"], params["experiments"]["paths"]
         params["experiments"]["main"]["models"].remove("ardiff")
     folder.repro()
     folder.run("ardiff", "publish", home / "second", "--with-texts")
     return home
+
+
+def settings(report):
+    params = Params.read(report / "params.yaml")
+    params.experiments.pop("paths", None)
+    return params
 
 
 def scores(report):
@@ -75,26 +79,29 @@ def test_a_published_report_holds_no_own_text_and_no_path(published):
         files |= {file: gzip.decompress(files[file]) for file in files if file.suffix == ".gz"}
         return [file.name for file in files if any(text.encode() in files[file] for text in wanted)]
 
-    assert not holding("first", texts) and "index.html" in holding("both", texts)
+    assert not holding("both", texts) and "index.html" in holding("first", texts)
     for pattern in ("outputs/*", "figures/*trajectory*"):
-        assert not list((published / "first").glob(pattern)) and list((published / "both").glob(pattern))
-    private = [str(published.path), f"{socket.gethostname()} "]
-    assert not holding("first", private) and not holding("both", private)
+        assert not list((published / "both").glob(pattern))
+        assert list((published / "clone/reports/own-data").glob(pattern))
+    private = [str(published.path), socket.gethostname().ljust(6)]  # a shorter name occurs by chance
+    assert not any(holding(report, private) for report in ("first", "second", "both"))
     for page in ("index.html", "README.md"):
-        links = re.findall(
-            r'(?:\]\(|src="|href=")(?!https?:|#)([^)"]+)', (published / "first" / page).read_text()
-        )
-        assert links and all((published / "first" / link).is_file() for link in links)
+        text = (published / "both" / page).read_text()
+        links = re.findall(r'(?:\]\(|src="|href=")(?!https?:|#)([^)"]+)', text)
+        assert links and all((published / "both" / link).is_file() for link in links)
     assert not (published / "clone/mlflow.db").exists()
-    assert "--with-texts" in published.run("ardiff", "rescore", "first", fails=True).stderr
+    assert "--with-texts" in published.run("ardiff", "rescore", "both", fails=True).stderr
 
 
 def test_joined_reports_are_the_report_of_one_run(published, tmp_path):
     joined, both = tmp_path / "joined", published / "both"
     published.run("ardiff", "join", joined, "first", "second")
     pd.testing.assert_frame_equal(scores(joined), scores(both))
-    assert Params.read(joined / "params.yaml") == Params.read(both / "params.yaml")
-    for pattern in ("outputs/other*", "tables/*-rivals.csv", "tables/*-settings.csv"):
+    assert settings(joined) == settings(both)
+    assert {file.name: file.read_bytes() for file in joined.glob("outputs/*")} == {
+        file.name: file.read_bytes() for file in published.path.glob("clone/reports/own-data/outputs/*")
+    }
+    for pattern in ("tables/*-rivals.csv", "tables/*-settings.csv"):
         files = [{f.name: f.read_bytes() for f in report.glob(pattern)} for report in (joined, both)]
         assert files[0] == files[1] != {}
     assert json.loads((joined / "runs.json").read_text()) == json.loads((both / "runs.json").read_text())
@@ -102,13 +109,12 @@ def test_joined_reports_are_the_report_of_one_run(published, tmp_path):
         (published / name / "dvc.lock").read_bytes() for name in ("first", "second")
     ]
     page = (joined / "index.html").read_text()
-    assert not list(joined.glob("outputs/ardiff*")) and "outputs/ardiff" not in page
     assert "base64" not in page and "localhost" not in page and "127.0.0.1" not in page
 
     said = published.run("ardiff", "join", tmp_path / "again", joined, "second").stderr
     assert "second replaces other" in said
     pd.testing.assert_frame_equal(scores(tmp_path / "again"), scores(both))
-    assert Params.read(tmp_path / "again/params.yaml") == Params.read(both / "params.yaml")
+    assert settings(tmp_path / "again") == settings(both)
 
 
 @contextmanager
@@ -168,6 +174,7 @@ def test_a_reranker_gives_way_only_to_its_equal(published, tmp_path):
     with Folder(shutil.copytree(published / "both", tmp_path / "both")).params() as params:
         params["experiments"]["ranked"] = {"models": ["ardiff"], "k": [5], "reranker": "other"}
     published.run("ardiff", "join", tmp_path / "same", tmp_path / "both", "second")
+    assert {file.name[:5] for file in tmp_path.glob("same/outputs/*")} == {"other"}  # ardiff's were withheld
     assert Params.read(tmp_path / "same/params.yaml") == Params.read(tmp_path / "both/params.yaml")
     with results(shutil.copytree(published / "second", tmp_path / "second")) as content:
         content["models"]["other"]["losses"][-1]["loss"] += 0.01

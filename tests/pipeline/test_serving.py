@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -60,10 +61,12 @@ def post(port, content):
 
 
 @pytest.mark.slow
-def test_a_registered_model_is_served_elsewhere_and_gives_generates_text(trained, tmp_path, monkeypatch):
+def test_a_registered_model_is_served_elsewhere_and_gives_generates_text(
+    built, trained, tmp_path, monkeypatch
+):
     def generate(**settings):
         sources = [source or "" for source in SOURCES]
-        return ardiff.load(trained / "out/models/ardiff", "cpu").generate(sources, **settings)
+        return ardiff.load(built / "out/models/ardiff", "cpu").generate(sources, **settings)
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     Tracker(trained.path, "own-data")  # which tells the store of the folder's new place
@@ -79,10 +82,11 @@ def test_a_registered_model_is_served_elsewhere_and_gives_generates_text(trained
     (elsewhere / "runs.db").unlink()
     (elsewhere / "runs.db").symlink_to(moved / "mlflow.db")
     (moved / "out/models/ardiff/notes.md").write_text("mine")
+    (moved / "parts/samplers").mkdir()
+    shutil.copy(moved / "ardiff/samplers/skip.py", moved / "parts/samplers/mine.py")
     with moved.params() as params:
-        params["experiments"]["main"].update(steps=[1], k=[2])
+        params["experiments"]["main"].update(steps=[1], k=[2], samplers=["mine"])
     assert "train@ardiff" not in moved.repro("score")
-    trained = moved
     (model,) = moved.client().search_logged_models([run.info.experiment_id])
     latest = max((metric for metric in model.metrics if metric.key == "chrf"), key=lambda m: m.timestamp)
     (scores,) = json.loads((moved / "out/scores/metrics.json").read_text()).values()
