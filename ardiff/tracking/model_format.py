@@ -66,6 +66,6 @@ def save(folder: Path, scored: Mapping[str, Any], scratch: Path, run_id: str, mo
             signature=signature,
             pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in needed],
         )
-    model.model_size_bytes += (folder / WEIGHTS).stat().st_size
+    model.model_size_bytes = (model.model_size_bytes or 0) + (folder / WEIGHTS).stat().st_size
     model.save(saved / "MLmodel")
     return saved

@@ -84,7 +84,8 @@ class LoggedModel:
 
     def _announce(self, hashes: dict[str, str]) -> None:
         run_id, model_id = self._run.info.run_id, self._model.model_id
-        if model_id not in [output.model_id for output in self._run.outputs.model_outputs]:
+        outputs = self._run.outputs.model_outputs if self._run.outputs else []
+        if model_id not in [output.model_id for output in outputs]:
             self._client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         self._client.set_tag(run_id, "model_uri", f"runs:/{run_id}/{ARTIFACT}")
         self._client.finalize_logged_model(model_id, "READY")

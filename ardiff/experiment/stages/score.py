@@ -143,6 +143,7 @@ def evaluate(
             Sample(source=everything[i].source, reference=everything[i].references[0], output=by_index[i])
             for i in order[:SAMPLES]
         ],
+        withheld=False,
         run_id="",
         **diagnose(outputs, references),
         **collapse(outputs, references),
