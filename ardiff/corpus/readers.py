@@ -57,12 +57,12 @@ def read_examples(
 
 
 def is_parallel(paths: Sequence[Path]) -> bool:
-    return len(paths) > 1 and all(_format(path) in _SIDES for path in paths)
+    return len(paths) > 1 and all(file_format(path) in _SIDES for path in paths)
 
 
 def format_of_sources(path: Path, choice: Choice) -> str:
     """A file's format for `read_table`, or "SGML", or "lines" for text that nothing shows to be a table."""
-    kind = _format(path)
+    kind = file_format(path)
     if kind not in ("text", "XML") or choice.is_given:
         return kind
     if _is_pipe(path):
@@ -90,7 +90,7 @@ def _has_known_fields(path: Path) -> bool:
 
 
 def _read(paths: Sequence[Path], choice: Choice) -> Iterator[Example]:
-    formats = list(map(_format, paths))
+    formats = list(map(file_format, paths))
     tables = [path for path, kind in zip(paths, formats, strict=True) if kind not in _SIDES]
     if len(paths) > 1 and not tables:
         yield from read_parallel(paths, [kind == "SGML" for kind in formats])
@@ -111,7 +111,7 @@ def _read(paths: Sequence[Path], choice: Choice) -> Iterator[Example]:
             raise UserError(f"{error} Several tables are read one after another. {rename}") from None
 
 
-def _format(path: Path) -> str:
+def file_format(path: Path) -> str:
     if is_workbook(path):
         return "workbook"
     named = _FORMATS.get(inner_suffix(path))

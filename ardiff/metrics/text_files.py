@@ -18,7 +18,7 @@ from ardiff.core.errors import UserError, warn
 from ardiff.core.lines import read_lines
 from ardiff.core.unpacking import inner_suffix
 from ardiff.corpus.columns import ColumnError
-from ardiff.corpus.readers import _format
+from ardiff.corpus.readers import file_format
 from ardiff.corpus.records import Records
 from ardiff.metrics.pairing import TextFile, filled, grouped, without_numbering
 from ardiff.metrics.segments import OPENING, read_segments
@@ -64,7 +64,7 @@ def _read_references(path: Path, outputs: TextFile) -> TextFile:
 
 
 def _read(path: Path, side: Side) -> TextFile:
-    kind = _format(path) if path.is_file() else "text"  # the readers of tables take no pipe
+    kind = file_format(path) if path.is_file() else "text"  # the readers of tables take no pipe
     if kind in ("workbook", "Parquet", "Arrow"):
         return _table(path, kind, side) or _refuse_columns(path, side)
     lines = read_lines(path)

@@ -14,7 +14,7 @@ from ardiff.experiment import workspace
 from ardiff.experiment.baselines import score_baselines
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.dvc_views import write_views
-from ardiff.experiment.scoring import metric_values, remembered, score_outputs, write_arrays
+from ardiff.experiment.scoring import metric_values, remembered, score_outputs, taught_targets, write_arrays
 from ardiff.experiment.sweep import Cell, ModelFacts, ScoreJob
 from ardiff.experiment.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, read_plan
 from ardiff.mbr.pools import read_pools
@@ -111,10 +111,11 @@ def evaluate(
         read = dict(zip(sorted(order), read_pools(POOLS / cell.model / f"{pool.name}.jsonl"), strict=True))
         pools = [read[i][: cell.k] for i in order]
     sources = [everything[i].source for i in order]
-    key = hash_values(code, settings.model_dump(), outputs, references, sources, pools)
+    taught = taught_targets(DATA / model.dataset)
+    key = hash_values(code, settings.model_dump(), outputs, references, sources, pools, taught)
     record = workspace.work_folder("score") / f"{key}.npz"
     scores, statistics = remembered(
-        record, lambda: score_outputs(outputs, references, pools, settings, key, sources)
+        record, lambda: score_outputs(outputs, references, pools, settings, key, sources, taught)
     )
     index = read_json(POOLS / cell.model / "index.json")
     decoding, passes = index["seconds"][pool.name], index.get("passes", {}).get(pool.name)
