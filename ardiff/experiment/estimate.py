@@ -17,7 +17,8 @@ from ardiff.training.settings import TrainingSettings
 
 _BERT_VOCABULARY = 30_522
 _MOST_COUNTED = 20_000
-_LIBRARIES, _TRANSFORMERS = 0.55e9, 0.3e9  # bytes that a stage takes with these imported and at work
+_SPLINTERING = 1.25  # of the memory that passes of many sizes leave
+_LIBRARIES, _TRANSFORMERS = 0.65e9, 0.35e9  # bytes that a stage takes with these imported and at work
 # The data is not there yet. Test sources, and the usual share of its limit that a source fills:
 _TYPICAL = {
     "multi30k": (1_000, 0.25),
@@ -93,12 +94,9 @@ def training_bytes(
     )
     pairs = min(training.batch_size, training.micro_batch_size or training.batch_size)
     libraries = 0 if device.type == "cuda" else _LIBRARIES + _TRANSFORMERS * bool(blueprint.checkpoint)
+    a_pass = _SPLINTERING * max(pair, min(pairs * pair, room(device, weights)))
     # The weights count twice, as they are copied when they are loaded, cast or saved.
-    return (
-        libraries
-        + 4 * (2 * weights + copies * learning)
-        + max(pair, min(pairs * pair, room(device, weights)))
-    )
+    return libraries + 4 * (2 * weights + copies * learning) + a_pass
 
 
 def estimate(plan: Plan) -> str:

@@ -24,7 +24,7 @@ _FEWEST_STEPS = {PRETRAINED: 50, TEACHER: 300}  # with fewer it writes no text, 
 _EPOCHS_BEFORE_LENGTH = {PRETRAINED: 3, TEACHER: 10}  # more of them do more good than a source's end does
 _FEWEST_LESSONS = 10_000
 # In units of `import_seconds`: starting the stages, scoring and reporting, and what each model adds to that.
-_OVERHEAD, _OVERHEAD_OF = 25, {PRETRAINED: 35, TEACHER: 10, STUDENT: 12}
+_OVERHEAD, _OVERHEAD_OF = 16, {PRETRAINED: 16, TEACHER: 6, STUDENT: 10}
 _FOR_TESTING, _FOR_VALIDATING, _FOR_TEACHING = 0.15, 0.08, 0.15  # the largest shares of the time
 _FOR_TRAINING = 0.85  # the usual share, by which the models are chosen and shaped
 _BEAM = 4

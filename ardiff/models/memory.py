@@ -6,7 +6,7 @@ from typing import Self
 import torch
 
 from ardiff.models.model import Blueprint, Model
-from ardiff.nn.layers import MOST_KEPT_SCORES
+from ardiff.nn.cpu_attention import MOST_KEPT_SCORES
 
 _FLOAT = 4  # bytes
 _LEAST_ROOM = 2**29

@@ -11,16 +11,18 @@ _WINDOWS = 2**22
 
 
 @lru_cache(maxsize=16)
-def _tape(length: int, rate: float, dtype: torch.dtype) -> Tensor:
-    keep = torch.rand(length, generator=torch.Generator().manual_seed(0)) >= rate
+def _tape(rate: float, dtype: torch.dtype) -> Tensor:
+    keep = torch.rand(2 * _WINDOWS, generator=torch.Generator().manual_seed(0)) >= rate
     return (keep / (1 - rate)).to(dtype)
 
 
 def _mask(x: Tensor, rate: float) -> Tensor:
-    """A random window of one long random tape."""
-    start = int(torch.randint(_WINDOWS, ()))
-    tape = _tape(_WINDOWS + max(_WINDOWS, 1 << x.numel().bit_length()), rate, x.dtype)
-    return tape[start : start + x.numel()].view(x.shape)
+    """A random window of one long random tape, or several for a tensor that is too large for it."""
+    tape, windows = _tape(rate, x.dtype), []
+    for first in range(0, max(1, x.numel()), _WINDOWS):
+        start = int(torch.randint(_WINDOWS, ()))
+        windows.append(tape[start : start + min(_WINDOWS, x.numel() - first)])
+    return (torch.cat(windows) if windows[1:] else windows[0]).view(x.shape)
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:

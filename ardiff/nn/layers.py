@@ -8,14 +8,12 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from ardiff.core.limits import PAD
 from ardiff.nn.acceleration import compilable
+from ardiff.nn.cpu_attention import attend
 from ardiff.nn.dropout import Dropout, dropout, geglu
 from ardiff.nn.settings import NetworkSettings
-
-MOST_KEPT_SCORES = 2**21  # of one row's attention. A longer row's are computed again in the backward pass.
 
 
 def layer_norm(width: int) -> nn.LayerNorm:
@@ -55,28 +53,11 @@ class Attention(nn.Module):
         q, k, v = self.split(q), self.split(k), self.split(v)
         bias = None if bias is None else bias.to(q.dtype)
         if self.training and q.device.type == "cpu":
-            # The CPU's fused kernel has neither dropout nor a gradient for the bias.
-            queries = max(1, MOST_KEPT_SCORES // (self.heads * k.shape[2]))
-            mixed = (
-                self._mix(q, k, v, bias) if q.shape[2] <= queries else self._by_blocks(q, k, v, bias, queries)
-            )
+            mixed = attend(q, k, v, bias, self.rate)
         else:
             drops = self.training and torch.is_grad_enabled()  # without gradients, MPS has no dropout here
             mixed = F.scaled_dot_product_attention(q, k, v, bias, self.rate if drops else 0.0)
         return self.dropout(self.out(mixed.transpose(1, 2).flatten(2)))
-
-    def _mix(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
-        scores = (q * q.shape[-1] ** -0.5) @ k.mT
-        return dropout((scores if bias is None else scores.add_(bias)).softmax(-1), self.rate) @ v
-
-    def _by_blocks(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, queries: int) -> Tensor:
-        """So that a long text takes memory in proportion to its length, and not to the square of it."""
-        blocks = []
-        for first in range(0, q.shape[2], queries):
-            rows = slice(first, first + queries)
-            own_bias = bias if bias is None or bias.shape[-2] == 1 else bias[..., rows, :]
-            blocks.append(checkpoint(self._mix, q[:, :, rows], k, v, own_bias, use_reentrant=False))
-        return torch.cat(blocks, 2)
 
     def over_folded(self, x: Tensor, source: Folded) -> Tensor:
         scores = torch.baddbmm(source.bias, source.keys, x.mT).unflatten(1, (self.heads, -1))

@@ -103,5 +103,5 @@ def test_multi30k_offline_says_which_files_to_put_where(here):
     offline = {"https_proxy": f"http://127.0.0.1:{free_port()}", "XDG_CACHE_HOME": str(here / "cache")}
     folder.environment |= offline | {"ARDIFF_DATA_DIR": str(here / "copies")}
     done = folder.run("dvc", "repro", fails=True)
-    assert "Rough time to train" in done.stdout
+    assert "Rough time to train" in done.stdout and "Expected memory" in done.stdout
     assert "train.de.gz" in done.stderr and str(here / "copies/multi30k") in done.stderr

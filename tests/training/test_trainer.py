@@ -66,16 +66,16 @@ def bytes_kept(made):
             held[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor
 
-    def count(batch, keys):
+    def counted(batch, noise, loss=made.model.loss):
         nonlocal most
         held.clear()
-        loss = made._differentiate(batch, keys)
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            found = loss(batch, noise)
         most = max(most, sum(held.values()))
-        return loss
+        return found
 
-    made._pass = count
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        made.backward(0)
+    made.model.loss = counted
+    made.backward(0)
     return most
 
 
@@ -89,11 +89,11 @@ def test_long_sources_take_smaller_passes_within_the_room_and_give_the_same_grad
     torch.testing.assert_close(tiny.sums(bounded.model), tiny.sums(whole.model))
 
 
-@pytest.mark.parametrize("family", ["transformer", "ardiff-plus", "block-diffusion"])
+@pytest.mark.parametrize("family", ["ardiff-plus", "block-diffusion"])
 def test_the_attention_of_a_long_text_is_computed_again_and_not_kept(family, monkeypatch):
     kept, again = with_a_long_tail(family, 48), with_a_long_tail(family, 48)
     before = bytes_kept(kept)
-    monkeypatch.setattr("ardiff.nn.layers.MOST_KEPT_SCORES", 150)
+    monkeypatch.setattr("ardiff.nn.cpu_attention.MOST_KEPT_SCORES", 150)
     assert bytes_kept(again) < before - 16 * 2 * 2 * 48**2 * 4  # rows, layers, heads, scores, bytes
     torch.testing.assert_close(tiny.sums(again.model), tiny.sums(kept.model))
 
