@@ -12,6 +12,7 @@ from typing import Any, Self
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.files import read_json
 from ardiff.core.limits import MAX_CANDIDATES, MAX_LINE_CHARACTERS
+from ardiff.core.parts import HERE, Choice, names
 from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.decoding.export import load_export
@@ -157,7 +158,9 @@ class Generator:
         k = self._candidates(k, request)
         by_mbr = k > 1 and not request.ranked
         if not isinstance(judge, Reranker) and judge not in self._utilities and (judge or by_mbr):
-            self._utilities[judge] = Utility.chosen(judge or self.scored.utility, "generate")
+            choice, own = Choice(name=judge) if judge else self.scored.utility, self._model.blueprint.home
+            home = own if own and choice.name in names(Utility.kind, own) else HERE
+            self._utilities[judge] = Utility.chosen(choice, "generate", home=home)
         pools = self.pools(sources, k, request, templates)
         if isinstance(judge, Reranker):
             return (judge.winners(source, pool, [k])[0] for pool, source in zip(pools, sources, strict=True))

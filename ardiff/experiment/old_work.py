@@ -94,7 +94,7 @@ class OldWork:
     """Noted before the folder's code is replaced."""
 
     def __init__(self) -> None:
-        self.file_format = read_json(MANIFEST)["format"] if MANIFEST.is_file() else 0
+        self._format = read_json(MANIFEST)["format"] if MANIFEST.is_file() else 0
         self._jobs: dict[str, Any] = {}
         self._stale: list[str] = []
         if LOCK.is_file():
@@ -117,7 +117,7 @@ class OldWork:
         return stage_name(job, self.students) not in self._stale
 
     def _code_of(self, job: str) -> list[str]:
-        if self.file_format:
+        if self._format:
             return list(read_json(PLAN / f"code/{job}.json")["files"])
         deps = YAML(typ="safe").load(Path("dvc.yaml"))["stages"][job.partition("/")[0]]["do"]["deps"]
         return [dep for dep in deps if dep.startswith(("ardiff", "stages"))]
@@ -125,7 +125,7 @@ class OldWork:
     def _fingerprints(self) -> dict[str, str]:
         found = {name: read_json(TRAINING / name / "summary.json")["fingerprint"] for name in self.trained}
         unfinished = [name for name in self.trainings if name not in found]
-        if self.file_format:
+        if self._format:
             return found | _ask_the_folders_code(_FINGERPRINT, unfinished)
         for name in unfinished:  # the first release worked them out inside its train stage
             job, code = self.trainings[name], map(Path, self._code[f"train/{name}"])
@@ -167,7 +167,7 @@ class OldWork:
 
     def _known_faults(self, job: dict[str, Any]) -> Iterator[str]:
         """Those of releases up to 0.3.0 that neither the settings nor the data show."""
-        if self.file_format > 1 or job["imported"]:
+        if self._format > 1 or job["imported"]:
             return
         checkpoint = job["architecture"].get("checkpoint") or {}
         if checkpoint.get("source_language") or checkpoint.get("target_language"):

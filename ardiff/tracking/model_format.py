@@ -53,7 +53,7 @@ def save(folder: Path, scored: Mapping[str, Any], scratch: Path, run_id: str, mo
         outputs=Schema([ColSpec("string")]),
         params=ParamSchema([ParamSpec(key, kind, None) for key, kind in (_ARGUMENTS | types).items()]),
     )
-    needed = [*REQUIREMENTS, *["transformers"] * (folder / CHECKPOINT).is_dir()]
+    needed = [*REQUIREMENTS, *["sentencepiece", "transformers"] * (folder / CHECKPOINT).is_dir()]
     model, saved = Model(run_id=run_id, model_id=model_id), scratch / "model"
     # MLflow warns that there is no example input, with which it would load and run the model.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
