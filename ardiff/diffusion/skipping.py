@@ -37,31 +37,15 @@ class Jumps(NamedTuple):
         draw_noise: Callable[[], Tensor],
         columns: Tensor | None = None,
     ) -> Iterator[Tensor]:
-        """Yield the state [rows, positions, d] after each step. `denoise(z, i)` predicts z_0 at point i.
+        """Algorithm 2's loop: z ← λ·z + μ·ẑ_0 + √σ·ε (eq. 11), yielding z [rows, positions, d] each time.
 
+        `z` starts as pure noise, and `denoise(z, i)` gives ẑ_0 at point i of the grid.
         On a canvas that is not N long, `columns` [rows, positions] gives each position's column of `f`.
         """
-        noisy = self.noisy
-        # A canvas with columns draws even where a step moves no token; its texts depend on that.
-        if columns is not None:
-            noisy = [any(noisy)] * (len(noisy) - 1) + noisy[-1:]
-        for i, draws in enumerate(noisy):
+        for i, noisy in enumerate(self.noisy):
             factors = self.factors[i]
             lam, mu, deviation = (factors if columns is None else factors[:, columns])[..., None].unbind()
             z = torch.addcmul(lam * z, mu, denoise(z, i))
-            if draws:
+            if noisy:
                 z.addcmul_(deviation, draw_noise())
             yield z
-
-
-def reverse_process(
-    denoise: Callable[[Tensor, int], Tensor],
-    z: Tensor,
-    f: Tensor,
-    alpha_bar: Tensor,
-    transition: Callable[[Tensor, Tensor], Transition],
-    draw_noise: Callable[[], Tensor],
-    columns: Tensor | None = None,
-) -> Iterator[Tensor]:
-    """The states of a single batch."""
-    return Jumps.of(f, alpha_bar, transition, z).states(denoise, z, draw_noise, columns)

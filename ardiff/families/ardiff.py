@@ -5,6 +5,7 @@ unless it is fitted.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
 from ardiff.diffusion.fitted_canvas import FittedCanvas, Room
-from ardiff.diffusion.schedule import add_noise
+from ardiff.diffusion.losses import Draws, embedding_loss
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.embedding_model import EmbeddingModel
@@ -75,6 +76,11 @@ def _timed_layer(
 
 
 class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
+    """An encoder for the source, and a decoder that sees every target position with its own timestep.
+
+    `loss` is the paper's Algorithm 1, `denoise` is its g, and `denoiser` hands g to a sampler.
+    """
+
     label = "AR-Diffusion"
     default_sampler = "skip"
     noise_schedule = "sqrt"
@@ -147,7 +153,10 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         return self.dropout(self.input_norm(self.project_in(z) + self.positions.weight[: z.shape[1]]))
 
     def denoise(self, z: Tensor, times: list[Time], memory: Memory, room: Room | None = None) -> Tensor:
-        """Eq. 9: g(z_t, t; x), the prediction of z_0 [R, L, d]."""
+        """Eq. 9: g(z_t, t; x), the prediction of z_0 from the noisy state `z`. Both are [R, L, d].
+
+        `times` holds the timesteps f(n, t) as each layer sees them, and `memory` is the encoded source x.
+        """
         x = self._embed_state(z)
         for (layer, source), time_keys, time in zip(
             self.layers_with(memory), self.time_keys, times, strict=True
@@ -158,73 +167,72 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
     def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
         """Algorithm 1. Padding on the canvas is an ordinary token, which is how length is learned."""
         (source, target), N, d = batch, self.architecture.target_length, self.embedding.embedding_dim
-        f, room, L = self.timestep_table[noise.integers(len(self.timestep_table))], None, N
-        weights = torch.full(f.shape, 1 / N, device=target.device)
+        t = noise.integers(len(self.timestep_table))  # each sentence's timestep
+        f = self.timestep_table[t]  # eq. 7: each token's
+        weights, room, L = torch.full(f.shape, 1 / N, device=target.device), None, N
         if self.fitted is not None:
             # The rare target that is longer than its source's canvas gets the room that it needs.
             lengths = self.fitted.lengths[(source != PAD).sum(1)].maximum((target != PAD).sum(1))
             L = max(self.fitted.on_host[source.shape[1]], target.shape[1])
             room = Room.of(lengths, L, N)
             f, weights = f.gather(1, room.columns), room.inside / lengths[:, None]
-        batch = Batch(source, F.pad(target, (0, L - target.shape[1]), value=PAD))
-        return self.weighted_loss(batch, f, noise.normal(L, d), noise.normal(L, d), weights, room)
+        tokens, memory = F.pad(target, (0, L - target.shape[1]), value=PAD), self.fold(self.encode(batch), L)
+        draws = Draws(f, self.alpha_bar[f], embedding_noise=noise.normal(L, d), noise=noise.normal(L, d))
 
-    def weighted_loss(
-        self,
-        batch: Batch,
-        f: Tensor,
-        embedding_noise: Tensor,
-        noise: Tensor,
-        weights: Tensor,
-        room: Room | None = None,
-    ) -> Tensor:
-        """Eq. 8 for given draws: Σ weight · (squared error + prior term + rounding NLL)."""
-        memory = self.fold(self.encode(batch), batch.target.shape[1])
+        def denoise(z_t: Tensor) -> Tensor:
+            return self.denoise(z_t, self.times(f), memory, room)
 
-        def predict(z_0: Tensor) -> Tensor:
-            return self.denoise(add_noise(z_0, self.alpha_bar[f], noise), self.times(f), memory, room)
-
-        return self.embedding_loss(predict, batch.target, f, self.alpha_bar, embedding_noise, weights)[0]
+        loss, _ = embedding_loss(denoise, self.codes, tokens, weights, self.alpha_bar, draws)
+        return loss
 
     def token_states(self) -> Tensor | None:
         return self.embedding.weight if self.fitted is None else None
 
     def denoiser(self, request: Request) -> Callable[[Memory, RowNoise], Denoising]:
-        tables, steps, (N, d) = (
-            self.blueprint.tables,
-            request.steps or 1,
-            (len(self.positions.weight), self.embedding.embedding_dim),
+        reverse = _Reverse(self, request.steps or 1)
+        # Not kept on `reverse`: that cycle would keep a card's graphs, and their memory, after their use.
+        return partial(reverse.begin, captured(reverse.predict, self.device))
+
+
+class _Reverse:
+    """The model's side of Algorithm 2, for one number of steps. A sampler does the jumping."""
+
+    def __init__(self, model: ArDiffusion, steps: int) -> None:
+        self.model, self.steps, table = model, steps, model.blueprint.tables["timesteps"]
+        self.f = table[skip_grid(len(table), steps)]  # [steps + 1, N]
+        # The layers' view of each timestep on the way is the same for every batch.
+        distinct, self.where = (send(part, model.device) for part in self.f[:-1].unique(return_inverse=True))
+        self.times = model.times(distinct)
+        self.nearest = BestToken.nearest(model.embedding.weight)
+        self.read_out = BestToken(model.read_out_table, model.output_bias)
+
+    def predict(self, z: Tensor, now: Tensor, memory: Memory, room: Room | None, rounded: bool) -> Tensor:
+        """ẑ_0, snapped to the nearest embeddings if `rounded`. `now` gives each position's row of `times`."""
+        now = now[None] if room is None else now[room.columns]
+        z_0 = self.model.denoise(z, [Time(keys[now], bias[now]) for keys, bias in self.times], memory, room)
+        return self.model.embedding(self.nearest(z_0)) if rounded else z_0
+
+    def tokens(self, z: Tensor, room: Room | None) -> Tensor:
+        return self.read_out(z).where(room.inside, PAD) if room else self.read_out(z)
+
+    def logits(self, z: Tensor) -> Tensor:
+        return F.linear(z, self.model.read_out_table, self.model.output_bias).amax(-1)
+
+    def begin(self, predict: Callable[..., Tensor], memory: Memory, noise: RowNoise) -> Denoising:
+        """One batch, with as many rows for each source as `noise` has."""
+        model, N, k = self.model, self.f.shape[1], len(noise) // len(memory.states)
+        room, L = None, N
+        if model.fitted is not None:
+            L = model.fitted.on_host[memory.states.shape[1]]
+            room = Room.of(model.fitted.lengths[memory.lengths].repeat_interleave(k), L, N)
+        memory = model.fold(memory, k * L * self.steps)
+        return Denoising(
+            alpha_bar=model.blueprint.tables["alpha_bar"],
+            timesteps=self.f,
+            columns=room.columns if room else None,
+            draw_noise=partial(noise.normal, L, model.embedding.embedding_dim),
+            predict=lambda z, i, rounded: predict(z, self.where[i], memory, room, rounded),
+            tokens=partial(self.tokens, room=room),
+            logits=self.logits,
+            reads_noise=True,
         )
-        f = tables["timesteps"][skip_grid(len(tables["timesteps"]), steps)]
-        distinct, where = (send(part, self.device) for part in f[:-1].unique(return_inverse=True))
-        times = self.times(distinct)
-        nearest, read_out = (
-            BestToken.nearest(self.embedding.weight),
-            BestToken(self.read_out_table, self.output_bias),
-        )
-
-        def step(z: Tensor, now: Tensor, memory: Memory, room: Room | None, rounded: bool) -> Tensor:
-            now = now[None] if room is None else now[room.columns]
-            z_0 = self.denoise(z, [Time(keys[now], bias[now]) for keys, bias in times], memory, room)
-            return self.embedding(nearest(z_0)) if rounded else z_0
-
-        replayed = captured(step, self.device)
-
-        def begin(memory: Memory, noise: RowNoise) -> Denoising:
-            room, L, k = None, N, len(noise) // len(memory.states)
-            if self.fitted is not None:
-                L = self.fitted.on_host[memory.states.shape[1]]
-                room = Room.of(self.fitted.lengths[memory.lengths].repeat_interleave(k), L, N)
-            memory = self.fold(memory, k * L * steps)
-            return Denoising(
-                alpha_bar=tables["alpha_bar"],
-                timesteps=f,
-                columns=room.columns if room else None,
-                draw_noise=lambda: noise.normal(L, d),
-                predict=lambda z, i, rounded: replayed(z, where[i], memory, room, rounded),
-                tokens=lambda z: read_out(z).where(room.inside, PAD) if room else read_out(z),
-                logits=lambda z: F.linear(z, self.read_out_table, self.output_bias).amax(-1),
-                reads_noise=True,
-            )
-
-        return begin

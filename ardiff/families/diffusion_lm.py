@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ardiff.diffusion.schedule import add_noise
+from ardiff.diffusion.losses import Draws, embedding_loss
 from ardiff.families._discrete_time import DiscreteTime
 from ardiff.families._predicted_length import PredictedLength
 from ardiff.models.model import Batch
@@ -20,12 +20,11 @@ class DiffusionLm(DiscreteTime, PredictedLength):
         T, L, d = len(self.alpha_bar), tokens.shape[1], self.embedding.embedding_dim
         memory, t = self.fold(self.encode(batch), L), noise.integers(T)
 
-        def predict(z_0: Tensor) -> Tensor:
-            z = add_noise(z_0, self.alpha_bar[t, None], noise.normal(L, d))
-            return self.denoise(z, t / T, None, inside, memory)
+        draws = Draws(t[:, None], self.alpha_bar[t, None], noise.normal(L, d), noise.normal(L, d))
+
+        def denoise(z_t: Tensor) -> Tensor:
+            return self.denoise(z_t, t / T, None, inside, memory)
 
         weights = inside / inside.sum(1, keepdim=True)
-        loss, _ = self.embedding_loss(
-            predict, tokens, t[:, None], self.alpha_bar, noise.normal(L, d), weights
-        )
+        loss, _ = embedding_loss(denoise, self.codes, tokens, weights, self.alpha_bar, draws)
         return loss + self.length.loss(memory, inner_lengths(batch.target))

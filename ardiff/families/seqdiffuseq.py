@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ardiff.core.limits import PAD
 from ardiff.diffusion.adaptive_schedule import AdaptiveSchedule
-from ardiff.diffusion.schedule import add_noise
+from ardiff.diffusion.losses import Draws, embedding_loss
 from ardiff.families._discrete_time import DiscreteTime
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Infilling
@@ -38,15 +38,14 @@ class SeqDiffuSeq(DiscreteTime, Infilling):
         T, N, d = len(self.alpha_bar), tokens.shape[1], self.embedding.embedding_dim
         memory, t = self.fold(self.encode(batch), 2 * N), noise.integers(T)
 
-        def predict(z_0: Tensor) -> Tensor:
-            z = add_noise(z_0, self.schedule.alpha_bar[t], noise.normal(N, d))
-            with torch.no_grad():
-                draft = self.denoise(z, t / T, None, inside, memory) * (noise.uniform(1, 1) < 0.5)
-            return self.denoise(z, t / T, draft, inside, memory)
+        draws = Draws(t[:, None], self.schedule.alpha_bar[t], noise.normal(N, d), noise.normal(N, d))
 
-        loss, errors = self.embedding_loss(
-            predict, tokens, t[:, None], self.alpha_bar, noise.normal(N, d), inside / N
-        )
+        def denoise(z_t: Tensor) -> Tensor:
+            with torch.no_grad():
+                draft = self.denoise(z_t, t / T, None, inside, memory) * (noise.uniform(1, 1) < 0.5)
+            return self.denoise(z_t, t / T, draft, inside, memory)
+
+        loss, errors = embedding_loss(denoise, self.codes, tokens, inside / N, self.alpha_bar, draws)
         if self.training:
             self.schedule.record(t, errors, tokens != PAD)
         return loss

@@ -1,14 +1,13 @@
 """An optional base for continuous diffusion over small embeddings, of size d."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-import torch
 from torch import Tensor, nn
 
+from ardiff.diffusion.losses import Codes
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.model import Blueprint, Cost
 from ardiff.models.text_model import TextModel
-from ardiff.nn.cross_entropy import weighted_nll
 from ardiff.nn.layers import layer_norm
 
 
@@ -37,26 +36,10 @@ class EmbeddingModel(TextModel):
     def read_out_table(self) -> Tensor:
         return self.embedding.weight
 
+    @property
+    def codes(self) -> Codes:
+        return Codes(self.embedding, self.read_out_table, self.output_bias)
+
     def start_from(self, weights: Mapping[str, Tensor]) -> list[str]:
         """Only the layers: other families keep their embeddings and positions on another scale."""
         return super().start_from({n: w for n, w in weights.items() if n.startswith(("encoder.", "layers."))})
-
-    def embedding_loss(
-        self,
-        predict: Callable[[Tensor], Tensor],
-        tokens: Tensor,
-        f: Tensor,
-        alpha_bar: Tensor,
-        embedding_noise: Tensor,
-        weights: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """Diffusion-LM's Σ weight · (squared error + prior term + rounding NLL), and the errors [R, L].
-
-        `predict` adds the noise of the timesteps `f` to z_0, and removes it again.
-        """
-        embedded = self.embedding(tokens)
-        z_0 = embedded + (1 - alpha_bar[0]).sqrt() * embedding_noise
-        error = (predict(z_0) - torch.where(f[..., None] == 0, embedded, z_0)).square().mean(-1)
-        prior = alpha_bar[-1] * z_0.square().mean(-1)
-        rounding = weighted_nll(z_0, self.read_out_table, self.output_bias, tokens, weights)
-        return ((error + prior) * weights).sum() + rounding, error

@@ -3,7 +3,7 @@ import torch
 
 from ardiff.diffusion.posterior import ddim_transition, skip_transition
 from ardiff.diffusion.schedules.sqrt import SquareRoot
-from ardiff.diffusion.skipping import reverse_process
+from ardiff.diffusion.skipping import Jumps
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.diffusion.timesteps.left_to_right import LeftToRight
 from ardiff.diffusion.timesteps.uniform import Uniform
@@ -21,9 +21,8 @@ def states(z_0, table, steps, sampler):
     def draw():
         return draws.normal(*z_0.shape[1:])
 
-    return f, list(
-        reverse_process(lambda z, i: z_0, draw(), f, SquareRoot().alpha_bar(T), TRANSITIONS[sampler], draw)
-    )
+    jumps = Jumps.of(f, SquareRoot().alpha_bar(T), TRANSITIONS[sampler], z_0)
+    return f, list(jumps.states(lambda z, i: z_0, draw(), draw))
 
 
 @pytest.mark.parametrize("sampler", ["skip", "ddim"])
@@ -49,8 +48,8 @@ def test_a_row_follows_its_own_columns_whatever_its_batchs_are():
 
     def last_noisy_state(f, columns, rows):
         draws, z, alpha_bar = noise(rows), torch.ones(rows, 1, 4), SquareRoot().alpha_bar(10)
-        process = reverse_process(
-            lambda z, _: z, z, f, alpha_bar, skip_transition, lambda: draws.normal(1, 4), columns
+        process = Jumps.of(f, alpha_bar, skip_transition, z).states(
+            lambda z, _: z, z, lambda: draws.normal(1, 4), columns
         )
         return list(process)[-2]
 

@@ -1,10 +1,14 @@
 """The authors' own numbers, from their code on a tiny network with random weights."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import pytest
 import torch
 from safetensors.torch import load_file
 
 import tiny
+from ardiff.diffusion.losses import Draws, embedding_loss
 from ardiff.diffusion.schedule import add_noise
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.models.architecture import Vocabulary
@@ -47,10 +51,16 @@ def test_forward_process_and_denoiser(model, theirs):
 
 
 def test_loss_of_each_token(model, theirs):
-    names = "train.timesteps", "train.embedding_noise", "train.noise"
-    inputs = [theirs[name] for name in names]
-    losses = [model.weighted_loss(batch(theirs), *inputs, only) for only in torch.eye(12).view(12, 2, 6)]
+    f, *noises = (theirs[f"train.{name}"] for name in ("timesteps", "embedding_noise", "noise"))
+    denoise = partial(model.denoise, times=model.times(f), memory=model.encode(batch(theirs)))
+    loss = partial(embedding_loss, denoise, model.codes, theirs["target"])
+    draws = Draws(f, model.alpha_bar[f], *noises)
+    losses = [loss(only, model.alpha_bar, draws)[0] for only in torch.eye(12).view(12, 2, 6)]
     assert_same(torch.stack(losses).view(2, 6), theirs["train.loss"])
+
+    levels = (model.timestep_table == f[:, None]).all(2).int().argmax(1)
+    their_noise = SimpleNamespace(integers=lambda _: levels, normal=lambda *_: noises.pop(0))
+    assert_same(model.loss(batch(theirs), their_noise), theirs["train.loss"].mean(1).sum())
 
 
 def test_sampler(model, theirs):
