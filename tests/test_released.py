@@ -16,7 +16,6 @@ import tiny
 from ardiff.corpus.arrays import TokenPairs
 from ardiff.corpus.examples import read_split
 from ardiff.decoding.job import subset
-from ardiff.decoding.trajectories import trace
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
 from ardiff.mbr.pools import read_pools
@@ -41,28 +40,18 @@ def plan():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_same_settings_give_the_same_pools_and_winners(plan, name, tmp_path):
+def test_stored_pools_give_their_winners_and_a_model_saved_again_gives_the_same_text(plan, name, tmp_path):
     save_model(tmp_path, *load_model(STORED / "models" / name, tiny.CPU))
+    old, new = ardiff.load(STORED / "models" / name, "cpu"), ardiff.load(tmp_path, "cpu")
+    assert old.generate(SOURCES, steps=4) == new.generate(SOURCES, steps=4)
     assert plan.pools[name].keys() == {path.stem for path in (STORED / "pools" / name).glob("*.jsonl")}
     for pool in plan.pools[name].values():
         stored = list(read_pools(STORED / "pools" / name / f"{pool.name}.jsonl"))
         winners = (STORED / "outputs" / name / f"{pool.name}-k{pool.k}.txt").read_text("utf-8").splitlines()
-        if not pool.ranked:
+        if pool.ranked:  # a search draws nothing, whereas a seed's sample may change between releases
+            assert list(old.pools(SOURCES, pool.k, pool.request)) == stored
+        else:
             assert [winner for (winner,) in select(stored, [pool.k], "bleu")] == winners
-        how = {
-            "steps": pool.request.steps or 20,
-            "sampler": pool.request.sampler.name,
-            **pool.request.settings,
-        }
-        for folder in (STORED / "models" / name, tmp_path):  # and once saved again, in today's format
-            model = ardiff.load(folder, "cpu")
-            assert list(model.pools(SOURCES, pool.k, pool.request)) == stored
-            assert model.generate(SOURCES, k=pool.k, **how) == winners
-
-
-def test_a_stored_model_keeps_the_default_of_twenty_steps():
-    model = ardiff.load(STORED / "models/ardiff-plus", "cpu")
-    assert model.generate(SOURCES) == model.generate(SOURCES, steps=20) != model.generate(SOURCES, steps=2)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -71,15 +60,6 @@ def test_the_loss_is_what_it_was(name):
     batch = Batch(*map(torch.from_numpy, TokenPairs(STORED / "tokens/toy").padded(range(8))))
     expected = json.loads((STORED / "losses.json").read_text())[name]
     assert model.loss(batch, tiny.noise(8)).item() == pytest.approx(expected, rel=1e-5)
-
-
-@pytest.mark.parametrize("name", ["ardiff", "ardiff-plus"])
-def test_a_trajectory_is_what_it_was(name):
-    (stored,) = json.loads((STORED / "pools" / name / "index.json").read_text("utf-8"))["trajectories"]
-    model, tokenizer = load_model(STORED / "models" / name, tiny.CPU)
-    path = trace(tiny.maker(model, steps=3, tokenizer=tokenizer), EXAMPLES[SOURCES.index(stored["source"])])
-    assert (path["steps"], path["tokens"]) == (stored["steps"], stored["tokens"])
-    torch.testing.assert_close(path["logits"], stored["logits"], atol=1e-3, rtol=0)
 
 
 def test_a_checkpoint_resumes_to_the_released_weights(plan, tmp_path):

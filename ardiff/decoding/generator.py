@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from ardiff.core.errors import UserError, suggest, warn
-from ardiff.core.files import read_json
 from ardiff.core.limits import MAX_CANDIDATES, MAX_LINE_CHARACTERS
 from ardiff.core.parts import HERE, Choice, names
 from ardiff.corpus.tokenizer import Tokenizer
@@ -22,16 +21,12 @@ from ardiff.decoding.steering import steering_for
 from ardiff.decoding.templates import Template
 from ardiff.mbr.selection import select
 from ardiff.mbr.utility import Utility
-from ardiff.models.folder import SETTINGS
 from ardiff.models.model import Model
 from ardiff.models.request import Request
 from ardiff.models.sampler import Run, make_request
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, pick_precision
 
-# `generate` takes these for every model, and a family that has no use for them ignores them.
-_ALWAYS_TAKEN = {"noise_temperature", "blank_penalty"}
-_FIRST_RELEASES_STEPS = 20
 Fixed = str | Sequence[str] | None  # one text for all sources, or one for each
 
 
@@ -40,9 +35,6 @@ class Generator:
 
     def __init__(self, model: Model, tokenizer: Tokenizer, folder: Path | None = None) -> None:
         self._model, self._tokenizer, self._folder = model, tokenizer, folder
-        # A folder of the first release keeps that release's default, and so gives the text that it gave.
-        first_release = folder and folder.is_dir() and read_json(folder / SETTINGS)["format"] == 1
-        self._default_steps = _FIRST_RELEASES_STEPS if first_release else model.default_steps
         self.scored = ScoredDecoding.of(model.blueprint, folder)
         self._exports: dict[str, Model | None] = {}  # by precision
         # Finding parts and preparing a sampler take longer than a small model's sentence, so they are kept.
@@ -135,10 +127,10 @@ class Generator:
             return last[1]
         blueprint, scored = self._model.blueprint, self.scored
         if steps is None:
-            steps = min(scored.steps or self._default_steps, self._model.most_steps(blueprint) or 1)
+            steps = min(scored.steps or self._model.default_steps, self._model.most_steps(blueprint) or 1)
         usual, sampler = (scored.given, sampler) if sampler else (scored.settings, scored.sampler)
         request = make_request(blueprint, sampler, steps, {**usual, **settings}, "generate")
-        if unused := settings.keys() - request.settings.keys() - _ALWAYS_TAKEN:
+        if unused := settings.keys() - request.settings.keys():
             raise UserError(
                 f"neither this model nor the sampler {request.sampler.name} has the setting '{min(unused)}'. "
                 f"{suggest(min(unused), request.settings)}"

@@ -37,7 +37,7 @@ _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 _SECONDS_FOR_FILES = os.environ.get(_TIMEOUT, "600")
 os.environ.setdefault(_TIMEOUT, "5")
 
-_BATCH = 900  # MLflow takes 1,000 values a call
+
 FINGERPRINTED_BY = "fingerprint_version"
 
 
@@ -179,8 +179,7 @@ class Tracker:
         """Values by step and name."""
         now = int(time.time() * 1000)
         values = [Metric(key, value, now, step) for step in metrics for key, value in metrics[step].items()]
-        for first in range(0, len(values), _BATCH):
-            self.client.log_batch(run_id, values[first : first + _BATCH])
+        self.client.log_batch(run_id, values)
 
     def log_once(self, run_id: str, step: int, metrics: Mapping[str, float]) -> None:
         """Without those that the run has already, as it may after a kill."""
