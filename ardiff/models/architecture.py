@@ -72,7 +72,7 @@ class Vocabulary(Settings):
 
 
 def route_short_keys(given: dict[str, Any]) -> dict[str, Any]:
-    """Hand `anchor` and `recipe`, in `params.yaml` or a folder of format 1, to the parts that own them."""
+    """Hand what `params.yaml` gives under `recipe` to the parts that own it."""
     routed = {key: value for key, value in given.items() if value is not None}
     recipe = dict(routed.pop("recipe", {}))
     if "timesteps" in recipe:

@@ -1,9 +1,6 @@
 """A model folder: JSON settings, safetensors weights and tables, the tokenizer, and any user code.
 
 A model that is built on a pretrained checkpoint has that one's tokenizer and settings in `checkpoint/`.
-Format 3 had no `source_form`, and stored tied weights under each of their names.
-Format 2 had no pretrained models. Format 1 had no checksums, no tables and no code, and its diffusion models
-all had the square-root schedule.
 """
 
 import hashlib
@@ -16,9 +13,9 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import hash_values, read_versioned, write_bytes, write_json
 from ardiff.core.parts import USER_PACKAGE
 from ardiff.core.settings import Settings
-from ardiff.models.architecture import Architecture, route_short_keys
+from ardiff.formats.model_folder import FORMAT, from_format_1
+from ardiff.models.architecture import Architecture
 
-FORMAT = 4
 FILES = SETTINGS, WEIGHTS, TOKENIZER = "settings.json", "weights.safetensors", "tokenizer.json"
 TABLES, CHECKPOINT = "tables.safetensors", "checkpoint"
 
@@ -57,9 +54,8 @@ class ModelFolder:
         origin = path / SETTINGS
         settings: dict[str, Any] = read_versioned(origin, FORMAT)
         if settings.pop("format") == 1:
-            anchor = settings.pop("anchor", None)
             try:
-                settings = route_short_keys(settings)
+                settings, anchor = from_format_1(settings)
             except (ValueError, TypeError, KeyError):
                 raise UserError(f"{origin}: its family or recipe is damaged. Copy the model again.") from None
             return cls(path, Architecture.parse(settings, origin), None, anchor)

@@ -11,8 +11,9 @@ from ruamel.yaml import YAML, YAMLError
 
 from ardiff.core.errors import UserError
 from ardiff.core.files import check_format
+from ardiff.formats.results_csv import FORMAT, with_later_columns
 from ardiff.reporting.names import file_names
-from ardiff.reporting.results_csv import COLUMNS, FORMAT
+from ardiff.reporting.results_csv import COLUMNS
 
 CONFIGURATION = ["split", "model", "sampler", "variant", "steps", "k", "n"]  # shared by a model's seeds
 _NUMBERS = ("anchor", "steps", "k", "nfe", "value", "ci_low", "ci_high", "n", "format")
@@ -31,7 +32,7 @@ def read_scores(report: Path) -> pd.DataFrame:
     except (KeyError, ValueError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it.") from None
     check_format({"format": version}, FORMAT, path)
-    return scores.assign(**{column: None for column in COLUMNS if column not in scores})
+    return with_later_columns(scores, COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,6 @@ def _models(report: Path, stem: str) -> pd.DataFrame:
 
 def read_published(report: Path) -> Iterator[PublishedData]:
     scores, corpora = read_scores(report), _corpora(report)
-    if scores.canvas.isna().all():  # before that column, the paper's recipe had no other canvas
-        scores["canvas"] = scores.family.map({"ardiff": "full", "genie": "full"})
     for key, stem in file_names(corpora).items():
         rows = scores[scores.dataset == key]
         measured = rows[(rows.origin == "measured") & rows.value.notna() & rows.test_set.isna()]
@@ -85,6 +84,5 @@ def read_published(report: Path) -> Iterator[PublishedData]:
         if not ours.empty:
             first_seed = ours.drop_duplicates([*CONFIGURATION, "protocol", "metric"])
             described = first_seed.join(_models(report, stem), on="model")
-            # Before the column, the paper's rows were the sign: they come only with a whole corpus.
-            complete = ((rows.complete == "true") | (rows.origin == "paper")).any()
+            complete = (rows.complete == "true").any()
             yield PublishedData(report, corpora[key], stem, described, baselines, complete, len(corpora) == 1)

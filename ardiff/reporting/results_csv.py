@@ -10,7 +10,6 @@ from ardiff.reporting.paper import quotes_for
 from ardiff.reporting.pretraining import has_seen
 from ardiff.reporting.study import Study, examples_seen
 
-FORMAT = 1
 COLUMNS = (
     *("dataset", "split", "model", "anchor", "seed", "sampler", "steps", "k", "nfe", "seconds", "protocol"),
     *("metric", "value", "ci_low", "ci_high", "n", "origin", "run_id", "name", "kinds", "family", "pool"),
