@@ -2,37 +2,67 @@
 
 import io
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from ardiff import __version__
 from ardiff.cli import bench, data, experiment, export, folder, generate, mbr, publish, score
 from ardiff.core.errors import exit_on_user_error
 
+# By what a person is doing. Each command has its function, and its line in `ardiff --help`.
+_GROUPS: dict[str, dict[str, tuple[Any, str]]] = {
+    "Start here": {
+        "init": (experiment.init, "Make an experiment folder."),
+        "check": (folder.check, "Check params.yaml, and say what would run and for how long."),
+        "generate": (generate.generate, "Generate text with a trained model."),
+        "score": (score.score, "Score outputs against references."),
+        "data": (data.app, "See a data file as ardiff reads it."),
+    },
+    "Look after a run": {
+        "preview": (folder.preview, "Report on the models that are finished so far."),
+        "pack": (folder.pack, "Pack one model's job for another host."),
+        "unpack": (folder.unpack, "Take a packed job's result back."),
+        "upgrade": (folder.upgrade, "Bring an experiment folder's code up to date."),
+    },
+    "Work with a model": {
+        "mbr": (mbr.mbr, "Pick the best of each pool of candidates."),
+        "export": (export.export, "Export a model, so that a CPU generates sooner."),
+        "import": (generate.import_checkpoint, "Convert one of the authors' checkpoints."),
+        "bench": (bench.bench, "Measure speed beside plain baselines."),
+    },
+    "Share results": {
+        "publish": (publish.publish, "Copy a report, with its settings and runs."),
+        "rescore": (publish.rescore, "Check published scores against their outputs."),
+        "load-runs": (publish.load_runs, "Load published runs into MLflow."),
+        "join": (publish.join, "Join published reports into one."),
+        "overview": (publish.overview, "Write one page over all published reports."),
+    },
+}
+_HINTING_AT_EXTRAS = ("init", "generate")  # these say where a stray word belongs
+
+
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, commands in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:9}", summary) for name, (_, summary) in commands.items()])
+
+
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=_Grouped,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
-_HINT_AT_EXTRAS = {"allow_extra_args": True}  # these commands say where a stray word belongs
-app.command(short_help="Make an experiment folder.", context_settings=_HINT_AT_EXTRAS)(experiment.init)
-app.command(short_help="Check params.yaml, and say what would run and for how long.")(folder.check)
-app.command(short_help="Report on the models that are finished so far.")(folder.preview)
-app.command(short_help="Pack one model's job for another host.")(folder.pack)
-app.command(short_help="Take a packed job's result back.")(folder.unpack)
-app.command(short_help="Bring an experiment folder's code up to date.")(folder.upgrade)
-app.command(short_help="Generate text with a trained model.", context_settings=_HINT_AT_EXTRAS)(
-    generate.generate
-)
-app.command(short_help="Export a model, so that a CPU generates sooner.")(export.export)
-app.command(short_help="Pick the best of each pool of candidates.")(mbr.mbr)
-app.command(short_help="Score outputs against references.")(score.score)
-app.add_typer(data.app, name="data")
-app.command("import", short_help="Convert one of the authors' checkpoints.")(generate.import_checkpoint)
-app.command(short_help="Copy a report, with its settings and runs.")(publish.publish)
-app.command(short_help="Join published reports into one.")(publish.join)
-app.command(short_help="Load published runs into MLflow.")(publish.load_runs)
-app.command(short_help="Check published scores against their outputs.")(publish.rescore)
-app.command(short_help="Write one page over all published reports.")(publish.overview)
-app.command(short_help="Measure speed beside plain baselines.")(bench.bench)
+for _commands in _GROUPS.values():
+    for _name, (_command, _) in _commands.items():
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command(_name, context_settings={"allow_extra_args": _name in _HINTING_AT_EXTRAS})(_command)
 
 
 def _show_version(asked: bool) -> None:
