@@ -1,7 +1,8 @@
 """With `runtime.preview`, score and report the models that are finished so far."""
 
 from ardiff.core.errors import exit_on_user_error
-from ardiff.experiment.workspace import Context, read_plan
+from ardiff.experiment.runtime import Context
+from ardiff.experiment.workspace import read_plan
 
 if __name__ == "__main__":
     with exit_on_user_error():

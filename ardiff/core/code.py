@@ -1,19 +1,16 @@
-"""Which files some modules import, and hashes of those files that comments and docstrings do not change."""
+"""Which files some modules import, and the hashes of those files."""
 
 import ast
 import hashlib
-import io
-import tokenize
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
+from ardiff.core.code_hashes import hash_source
 from ardiff.core.errors import UserError
 from ardiff.core.parts import ROOT
-
-_DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef
 
 
 class _Source(NamedTuple):
@@ -29,28 +26,6 @@ def _nodes(tree: ast.AST) -> Iterator[ast.AST]:
         yield (node := waiting.pop())
         typing_only = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
         waiting += node.orelse if typing_only else ast.iter_child_nodes(node)  # type: ignore[attr-defined]
-
-
-def _bare(text: str, nodes: list[ast.AST]) -> bytes:
-    """The text without comments, docstrings and blank lines. Dumps of syntax trees vary between Pythons."""
-    lines = text.split("\n")
-    for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        if token.type == tokenize.COMMENT:
-            lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
-    rows = [line.encode() for line in lines]  # a tree counts its columns in bytes
-    within_strings: set[int] = set()
-    for node in nodes:
-        if isinstance(node, ast.Constant | ast.JoinedStr):
-            within_strings.update(range(node.lineno - 1, (node.end_lineno or 0) - 1))
-    for node in nodes:
-        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node, clean=False) is not None:
-            doc = node.body[0]
-            first, last = doc.lineno - 1, (doc.end_lineno or 0) - 1
-            rest = rows[first][: doc.col_offset] + rows[last][doc.end_col_offset :]
-            rows[first : last + 1] = [rest, *[b""] * (last - first)]
-            within_strings.difference_update(range(first, last))
-    kept = (row if i in within_strings else row.rstrip() or None for i, row in enumerate(rows))
-    return b"\n".join(row for row in kept if row is not None)
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +45,7 @@ def _read(content: bytes, origin: str) -> _Source:
                 ("." * node.level + (node.module or ""), tuple(alias.name for alias in node.names))
             )
     strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    return _Source(imports, strings, hashlib.sha256(_bare(text, nodes)).hexdigest()[:16])
+    return _Source(imports, strings, hash_source(text, nodes))
 
 
 def hash_code(path: Path) -> str:

@@ -12,6 +12,17 @@ from ardiff.core.settings import Settings
 from ardiff.experiment.workspace import read_plan
 
 _LOGGING_ONLY = ("ardiff.tracking",)  # it changes no stage's outputs
+# These decide where work runs and how it stops, and never what it makes. `ardiff pack` needs them listed.
+_WITHOUT_EFFECT = (
+    "ardiff/core/errors.py",
+    "ardiff/core/interrupts.py",
+    "ardiff/experiment/launch.py",
+    "ardiff/experiment/runtime.py",
+)
+
+
+def _hash(name: str, path: Path) -> str:
+    return "" if name in _WITHOUT_EFFECT else hash_code(path)
 
 
 class CodeList(Settings):
@@ -25,7 +36,7 @@ class CodeList(Settings):
         """`parts` are the modules that the stage will look up by name."""
         files = files_reached([f"stages.{stage}", *parts], Path(), _LOGGING_ONLY)
         return cls(
-            files={name: hash_code(path) for name, path in files.items()},
+            files={name: _hash(name, path) for name, path in files.items()},
             libraries={name: metadata.version(name) for name in libraries},
         )
 
@@ -43,7 +54,7 @@ def current_code(job: str) -> str:
     """The digest of a job's code, which keys its resume state and caches. A stale list is refused."""
     listed = read_plan(CodeList, f"code/{job}")
     for name, digest in listed.files.items():
-        if not (path := locate(name, Path())).is_file() or hash_code(path) != digest:
+        if not (path := locate(name, Path())).is_file() or _hash(name, path) != digest:
             raise UserError(f"{name} has changed since the plan was made. Run `dvc repro plan` first.")
     for name, version in listed.libraries.items():
         if metadata.version(name) != version:

@@ -13,7 +13,7 @@ import torch
 from torch import distributed
 
 from ardiff.core.errors import Paused, UserError
-from ardiff.experiment.workspace import Runtime
+from ardiff.experiment.runtime import Runtime
 
 
 def is_worker() -> bool:

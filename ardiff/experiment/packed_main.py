@@ -58,9 +58,10 @@ def _run(manifest: dict[str, Any], arguments: argparse.Namespace, results: Path)
     from ardiff.core.errors import Paused
     from ardiff.core.files import write_json
     from ardiff.experiment.fingerprints import decoding_of, training_of
+    from ardiff.experiment.runtime import Context, Runtime
     from ardiff.experiment.stages.decode import decode
     from ardiff.experiment.stages.train import train
-    from ardiff.experiment.workspace import MODELS, PLAN, POOLS, TRAINING, Context, Runtime, read_plan
+    from ardiff.experiment.workspace import MODELS, PLAN, POOLS, TRAINING, read_plan
     from ardiff.training.checkpoint_files import newest_first
 
     def hand_back(files: list[Path]) -> None:

@@ -15,7 +15,7 @@ from ardiff.core.parts import Choice
 from ardiff.core.settings import Settings
 from ardiff.corpus.settings import CorpusSettings
 from ardiff.corpus.tokenizer_settings import TokenizerSettings
-from ardiff.experiment.workspace import Runtime
+from ardiff.experiment.runtime import Runtime
 from ardiff.mbr.settings import MbrSettings
 from ardiff.metrics.results import Kind
 from ardiff.metrics.settings import ScoringSettings

@@ -20,8 +20,9 @@ from ardiff.experiment.inputs import refuse_own_outputs
 from ardiff.experiment.params import Params, StudentEntry
 from ardiff.experiment.pool_plan import PoolPlan
 from ardiff.experiment.roster import Roster
+from ardiff.experiment.runtime import Context
 from ardiff.experiment.sweep import Cell, ModelFacts, Outside, RerankJob, ScoreJob, Selection
-from ardiff.experiment.workspace import MODELS, PARAMS, Context
+from ardiff.experiment.workspace import MODELS, PARAMS
 from ardiff.mbr.utility import Utility
 from ardiff.models.sampler import Sampler, usual_request
 from ardiff.training.distillation import DistilJob

@@ -2,9 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Self, TypeVar
-
-from pydantic import Field, model_validator
+from typing import TypeVar
 
 from ardiff.core.files import hash_files, model_files, read_json
 from ardiff.core.settings import Settings
@@ -19,32 +17,6 @@ PLAN, DATA, TOKENS, DISTILLED, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
 )
 
 Job = TypeVar("Job", bound=Settings)
-
-
-class Runtime(Settings):
-    """Where and how the work runs. Changing these reruns nothing."""
-
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    processes: int = Field(default=1, ge=1, le=1024)  # on each node
-    nodes: int = Field(default=1, ge=1, le=4096)
-    rendezvous: str | None = Field(default=None, pattern=r"^[\w.-]+:\d+$")  # the first node's host:port
-    checkpoint_seconds: float = Field(default=300, ge=0)
-    minutes: float | None = Field(default=None, gt=0)  # after which one command's training saves and stops
-    preview: bool = False  # score and report each model as soon as it is decoded
-
-    @model_validator(mode="after")
-    def _nodes_can_meet(self) -> Self:
-        if self.nodes > 1 and not self.rendezvous:
-            raise ValueError("several nodes need 'rendezvous'. Give the first node's host:port.")
-        if self.processes > 1 and ":" in self.device:
-            raise ValueError(f"several processes cannot share {self.device}. Set device: cuda.")
-        return self
-
-
-class Context(Settings):
-    preset: str
-    runtime: Runtime
-    tracked: bool = True  # a packed job has no MLflow
 
 
 def read_plan(kind: type[Job], name: str) -> Job:

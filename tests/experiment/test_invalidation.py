@@ -1,9 +1,12 @@
 """Which jobs an edit reaches."""
 
+import shutil
+
 import pytest
 
 from ardiff.core import code
 from ardiff.core.code import files_reached, hash_code
+from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
 from ardiff.experiment.presets import PIPELINE
@@ -37,10 +40,43 @@ def f(x):
         ("}#{", "}##{", True),
     ],
 )
-def test_only_comments_docstrings_and_blank_lines_leave_a_hash_alone(tmp_path, old, new, matters):
+def test_comments_docstrings_and_blank_lines_leave_a_hash_alone(tmp_path, old, new, matters):
     assert old in SOURCE
     (tmp_path / "a.py").write_bytes(SOURCE.encode())
     (tmp_path / "b.py").write_bytes(SOURCE.replace(old, new).encode())
+    assert (hash_code(tmp_path / "a.py") != hash_code(tmp_path / "b.py")) == matters
+
+
+MESSAGES = """
+_HINT = "Try again."
+def f(x, out):
+    remedy = f"Lower {x}."
+    kept = "a"
+    if x > 3:
+        raise UserError(f"{x} is too é large. {remedy}") from None
+    warn("careful " + _HINT + kept)
+    print("done", file=out)
+    return kept
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "matters"),
+    [
+        ('(f"{x} is too é large. {remedy}")', '(\n f"{remedy} Since {x:,}"  # why\n " is large."\n)', False),
+        ('f"Lower {x}."', '(\n"Lower it, "\n"please."\n)', False),
+        ("Try again.", "Once more.", False),
+        ("careful", "mind", False),
+        ("x > 3", "x > 4", True),
+        ("UserError", "ValueError", True),
+        ('"a"', '"b"', True),
+        ("done", "finished", True),
+    ],
+)
+def test_rewording_a_message_leaves_a_hash_alone(tmp_path, old, new, matters):
+    assert old in MESSAGES
+    (tmp_path / "a.py").write_bytes(MESSAGES.encode())
+    (tmp_path / "b.py").write_bytes(MESSAGES.replace(old, new).encode())
     assert (hash_code(tmp_path / "a.py") != hash_code(tmp_path / "b.py")) == matters
 
 
@@ -94,3 +130,22 @@ def test_no_training_depends_on_reading_or_scoring_and_several_on_the_examples(l
         file for file in trainings if file.startswith(("ardiff/metrics", "ardiff/mbr", "ardiff/core/lines"))
     ]
     assert all("ardiff/corpus/examples.py" in lists[job] for job in ("train/cmlm", "decode/cmlm", "score"))
+
+
+def test_a_runtime_setting_retrains_nothing_and_an_edited_loss_does(tmp_path, monkeypatch):
+    shutil.copytree(code.ROOT / "ardiff", tmp_path / "ardiff", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.chdir(PIPELINE)
+    monkeypatch.setattr(code, "ROOT", tmp_path)
+
+    def digest_after(file, old, new):
+        path = tmp_path / "ardiff" / file
+        assert old in (text := path.read_text("utf-8"))
+        path.write_text(text.replace(old, new), "utf-8")
+        return CodeList.of("train", ["ardiff.families.ardiff"]).digest
+
+    before = CodeList.of("train", ["ardiff.families.ardiff"]).digest
+    assert (
+        digest_after("experiment/runtime.py", "    preview:", "    queue: str = ''\n    preview:") == before
+    )
+    assert digest_after("models/storage.py", "Copy the whole model folder again.", "Fetch it anew.") == before
+    assert digest_after("diffusion/losses.py", "error + prior", "error + 2 * prior") != before

@@ -14,7 +14,8 @@ from ardiff.experiment.code_lists import CodeList, current_code
 from ardiff.experiment.fingerprints import checkpoints_of, decoding_of
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
 from ardiff.experiment.own_files import clear_pools
-from ardiff.experiment.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, Context, read_plan
+from ardiff.experiment.runtime import Context
+from ardiff.experiment.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, read_plan
 from ardiff.mbr.pool_writing import FORMAT, write_pools
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, pick_precision, tune_process

@@ -16,7 +16,8 @@ from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.launch import end_with_launcher, is_worker, launch, place
 from ardiff.experiment.own_tokens import source_form_of, tokenizer_of, with_characters
-from ardiff.experiment.workspace import DATA, DISTILLED, MODELS, Context, read_plan
+from ardiff.experiment.runtime import Context
+from ardiff.experiment.workspace import DATA, DISTILLED, MODELS, read_plan
 from ardiff.models.request import Request
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, tune_process

@@ -13,8 +13,9 @@ from ardiff.decoding.job import subset
 from ardiff.experiment import workspace
 from ardiff.experiment.code_lists import current_code
 from ardiff.experiment.own_files import clear_outputs
+from ardiff.experiment.runtime import Context
 from ardiff.experiment.sweep import RerankJob, Selection
-from ardiff.experiment.workspace import DATA, MODELS, OUTPUTS, PARAMS, PLAN, POOLS, Context, read_plan
+from ardiff.experiment.workspace import DATA, MODELS, OUTPUTS, PARAMS, PLAN, POOLS, read_plan
 from ardiff.mbr.pools import read_pools
 from ardiff.mbr.selection import select
 from ardiff.mbr.utility import Utility

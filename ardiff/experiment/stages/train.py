@@ -24,12 +24,12 @@ from ardiff.experiment.fingerprints import Training, training_of
 from ardiff.experiment.launch import command_began, is_worker, launch, place, process_group
 from ardiff.experiment.own_files import clear_model
 from ardiff.experiment.own_tokens import source_form_of, tokenizer_of, with_characters, write_own_pairs
+from ardiff.experiment.runtime import Context
 from ardiff.experiment.workspace import (
     DATA,
     MODELS,
     PARAMS,
     TRAINING,
-    Context,
     hash_splits,
     home,
     pairs_folder,
