@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ardiff.formats.results_csv import FORMAT
 from ardiff.reporting.markup import csv_text
 from ardiff.reporting.outputs import output_paths
 from ardiff.reporting.paper import quotes_for

@@ -139,7 +139,8 @@ def test_a_runtime_setting_retrains_nothing_and_an_edited_loss_does(tmp_path, mo
 
     def digest_after(file, old, new):
         path = tmp_path / "ardiff" / file
-        assert old in (text := path.read_text("utf-8"))
+        text = path.read_text("utf-8")
+        assert old in text
         path.write_text(text.replace(old, new), "utf-8")
         return CodeList.of("train", ["ardiff.families.ardiff"]).digest
 
