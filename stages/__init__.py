@@ -1,4 +1,4 @@
-"""One thin script for each stage of dvc.yaml. Run them through `dvc repro`."""
+"""The stages of dvc.yaml, one a file. Run them through `dvc repro`."""
 
 import atexit
 import gc

@@ -1,9 +1,98 @@
 """Decode one model's candidate pools."""
 
 import sys
+from functools import cache
 
 from ardiff.core.errors import exit_on_user_error
-from ardiff.experiment.stages.decode import decode
+from ardiff.core.files import hash_model, hash_values, read_json, write_json
+from ardiff.core.parts import HERE, module_name, users_errors
+from ardiff.decoding.candidates import CandidateMaker
+from ardiff.decoding.job import DecodeJob, PoolJob, subset
+from ardiff.decoding.journal import Journal, fill
+from ardiff.decoding.trajectories import trace
+from ardiff.models.storage import load_model
+from ardiff.nn.devices import pick_device, pick_precision, tune_process
+from ardiff.pipeline import workspace
+from ardiff.pipeline.code_lists import CodeList, current_code
+from ardiff.pipeline.fingerprints import checkpoints_of, decoding_of
+from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
+from ardiff.pipeline.own_files import clear_pools
+from ardiff.pipeline.runtime import Context
+from ardiff.pipeline.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, read_plan
+from ardiff.reading.examples import Example, read_split
+from ardiff.results.pool_writing import FORMAT, write_pools
+from ardiff.training.checkpoint_files import drop_large
+
+
+def decode(name: str) -> None:
+    # Only now has DVC recorded the model, so that a kill can no longer make it train again.
+    if not is_worker() and (summary := TRAINING / name / "summary.json").is_file():
+        drop_large(checkpoints_of(name, read_json(summary)["fingerprint"]))
+    with users_errors(HERE):
+        _decode(name)
+
+
+def _decode(name: str) -> None:
+    current_code(f"decode/{name}")
+    job, runtime = read_plan(DecodeJob, f"decode/{name}"), read_plan(Context, "context").runtime
+    tune_process()
+    device = pick_device(runtime.device)
+    load = cache(lambda: load_model(MODELS / name, device, HERE))
+    splits = cache(lambda split: list(read_split(DATA / job.dataset, split)))
+    weights = hash_model(MODELS / name)
+    family = read_json(PLAN / f"train/{name}.json")["architecture"]["family"]["name"]
+
+    @cache
+    def code(sampler: str) -> str:
+        """Without the job's other samplers, so that adding one decodes nothing again."""
+        return CodeList.of(
+            "decode", [module_name("families", family), module_name("samplers", sampler)]
+        ).digest
+
+    def examples(pool: PoolJob) -> list[Example]:
+        """In the order of the split."""
+        return [splits(pool.split)[i] for i in sorted(subset(len(splits(pool.split)), pool.sources))]
+
+    def sources(pool: PoolJob) -> list[str]:
+        return [example.source for example in examples(pool)]
+
+    def journal(pool: PoolJob) -> Journal:
+        precision = pick_precision(pool.request.precision, device)
+        key = hash_values(
+            weights,
+            code(pool.request.sampler.name),
+            pool.request.model_dump(),
+            precision,
+            pool.k if pool.ranked else None,
+        )
+        return Journal(workspace.work_folder("decode") / f"{name}-{key}.db")
+
+    def unfinished() -> list[PoolJob]:
+        return [pool for pool in job.pools if not journal(pool).has(sources(pool), pool.k)]
+
+    if is_worker():
+        end_with_launcher()
+    elif runtime.processes > 1 and unfinished():
+        launch("stages.decode", name, runtime.model_copy(update={"nodes": 1}))
+    for pool in unfinished():
+        maker = CandidateMaker(*load(), pool.request)
+        fill(journal(pool), maker, sources(pool), pool.k, f"decode {name} {pool.name}", *place())
+    if is_worker():
+        return
+
+    clear_pools(POOLS / name)
+    seconds, passes, trajectories = {}, {}, []
+    for pool in job.pools:
+        write_pools(POOLS / name / f"{pool.name}.jsonl", journal(pool).pools(sources(pool), pool.k))
+        seconds[pool.name] = journal(pool).seconds(sources(pool), pool.k)
+        passes[pool.name] = journal(pool).passes(sources(pool), pool.k)
+    for pool in job.trajectories:
+        maker = CandidateMaker(*load(), pool.request)
+        trajectories += [trace(maker, example) for example in examples(pool)]
+    hardware = sorted({name for pool in job.pools for name in journal(pool).hardware()})
+    index = {"format": FORMAT, "hardware": hardware, "seconds": seconds, "trajectories": trajectories}
+    write_json(POOLS / name / "index.json", index | {"passes": passes, "fingerprint": decoding_of(name)})
+
 
 if __name__ == "__main__":
     with exit_on_user_error():

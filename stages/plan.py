@@ -1,7 +1,38 @@
 """Check params.yaml, and write each later stage's job."""
 
-from ardiff.core.errors import exit_on_user_error
-from ardiff.experiment.stages.plan import plan
+import os
+from contextlib import suppress
+from importlib import metadata
+
+from ardiff import __version__
+from ardiff.core.errors import exit_on_user_error, warn
+from ardiff.experiment.earlier_trainings import note_trainings
+from ardiff.experiment.estimate import estimate
+from ardiff.experiment.reruns import lock_records
+from ardiff.pipeline.inputs import link_inputs_elsewhere
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
+from ardiff.pipeline.workspace import PARAMS, PLAN, home
+
+
+def plan() -> None:
+    planned = Plan(Params.read(PARAMS))
+    with suppress(metadata.PackageNotFoundError):
+        if (installed := metadata.version("ardiff")) != __version__:
+            warn(
+                f"ardiff {installed} is installed, but this folder runs its own copy, {__version__}. "
+                "`ardiff upgrade` brings it up to date."
+            )
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        from ardiff.tracking.tracker import Tracker
+
+        Tracker(home(), planned.params.preset)  # a server that is down is better found now
+
+    print(estimate(planned))
+    planned.write(PLAN)
+    link_inputs_elsewhere(planned.params)
+    note_trainings(lock_records())
+
 
 if __name__ == "__main__":
     with exit_on_user_error():

@@ -7,6 +7,8 @@ from hypothesis import settings
 # Before torch is imported. The workers share the cores, and its threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+pytest_plugins = ["corpora", "experiments"]  # fixtures that several folders share
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

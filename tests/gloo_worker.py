@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 import checkpoints
 import tiny
-from ardiff.experiment.launch import process_group
+from ardiff.pipeline.launch import process_group
 from ardiff.training.settings import TrainingSettings
 from ardiff.training.trainer import Trainer
 

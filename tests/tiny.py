@@ -7,7 +7,6 @@ import torch
 import checkpoints
 from ardiff.bench.workload import RandomPairs
 from ardiff.core.parts import Choice, names
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.models.architecture import Architecture, CheckpointSettings, Vocabulary
 from ardiff.models.blueprints import build_model, make_blueprint
@@ -15,6 +14,7 @@ from ardiff.models.model import Batch
 from ardiff.models.sampler import make_request
 from ardiff.nn.randomness import RowNoise
 from ardiff.nn.settings import NetworkSettings
+from ardiff.tokens.tokenizer import Tokenizer
 from ardiff.training.settings import TrainingSettings
 from ardiff.training.trainer import Trainer
 

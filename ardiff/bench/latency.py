@@ -16,16 +16,16 @@ from ardiff.bench import peer
 from ardiff.bench.machine import Gemm
 from ardiff.core.errors import UserError, warn
 from ardiff.core.parts import Choice
-from ardiff.corpus.tokenizer import Tokenizer
-from ardiff.decoding import export, tracing
+from ardiff.decoding.export import runtime, to_onnx
 from ardiff.decoding.generator import Generator
 from ardiff.families.ardiff_plus import ArDiffusionPlus
+from ardiff.families.shared.text_model import TokenModel
 from ardiff.models.architecture import Architecture
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.storage import save_model, vocabulary_of
-from ardiff.models.text_model import TokenModel
 from ardiff.nn.devices import describe
 from ardiff.nn.settings import NetworkSettings
+from ardiff.tokens.tokenizer import Tokenizer
 
 TOKENS, STEPS = 24, 2
 # Random drafts would all be rejected, so block diffusion's weights are made to agree with this assumption.
@@ -116,7 +116,7 @@ def _ours(
         _write_model(folder, family, shape, tokenizer)
         for engine in ["torch", *["onnxruntime"] * (exports and family != _DRAFTING)]:
             if engine == "onnxruntime":
-                tracing.export(folder, precisions)
+                to_onnx.export(folder, precisions)
             for precision in precisions:
                 generator = Generator.open(folder, "cpu")
                 if generator.engine(precision) != engine:
@@ -145,7 +145,7 @@ def _rates(engines: Sequence[Engine], batches: list[list[str]], seconds: float) 
 
 def _can_export() -> bool:
     try:
-        export.library("onnx"), export.library("onnxruntime")
+        runtime.library("onnx"), runtime.library("onnxruntime")
     except UserError as error:
         warn(f"the rows for exported models are left out, because {error}")
         return False

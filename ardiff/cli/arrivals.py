@@ -7,7 +7,7 @@ from pathlib import Path
 from queue import Empty, Queue
 from threading import Thread
 
-from ardiff.core.lines import iter_lines
+from ardiff.reading.lines import iter_lines
 
 _WAITING, _MOST_LINES, _MOST_CHARACTERS = 256, 4096, 2**24
 _PAUSE_SECONDS = 0.005  # a longer silence ends a group

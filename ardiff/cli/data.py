@@ -26,7 +26,7 @@ def show(
     ] = None,
 ) -> None:
     """Print one {"source": ..., "references": [...]} line per example."""
-    from ardiff.corpus.inspection import read_inspected
+    from ardiff.reading.inspection import read_inspected
 
     for example in read_inspected(files, source_column, target_column):
         print(example.to_json())

@@ -76,7 +76,7 @@ def init(
     """Make an experiment folder. `dvc repro` and `mlflow ui` then work in it. Nothing is overwritten."""
     from ardiff.corpus.settings import CorpusSettings
     from ardiff.corpus.survey import survey
-    from ardiff.experiment import pieces, presets, scaffold
+    from ardiff.experiment import model_subsets, presets, scaffold
 
     if context.args:
         raise UserError(f"'{context.args[0]}' needs an option before it, as in --train a.de --train a.en.")
@@ -100,7 +100,9 @@ def init(
     if models is not None:
         if proposes:
             raise UserError("--models chooses among a preset's models. Give --preset too.")
-        pieces.keep_models(params, pieces.models_needed(params, [name.strip() for name in models.split(",")]))
+        model_subsets.keep_models(
+            params, model_subsets.models_needed(params, [name.strip() for name in models.split(",")])
+        )
     places = scaffold.place_inputs(directory, splits)
     inputs = {place: path for files in places.values() for place, path in files.items()}
     scaffold.refuse_to_overwrite(directory, inputs)

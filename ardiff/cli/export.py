@@ -14,8 +14,8 @@ def export(
     ] = False,
 ) -> None:
     """Add ONNX graphs to a model folder. On a CPU, `ardiff generate` and `ardiff.load` then answer sooner."""
-    from ardiff.decoding import tracing
-    from ardiff.decoding.export import FILE
+    from ardiff.decoding.export import to_onnx
+    from ardiff.decoding.export.runtime import FILE
 
-    tracing.export(model_dir, ["fp32", *["int8"] * int8], trust_code)
+    to_onnx.export(model_dir, ["fp32", *["int8"] * int8], trust_code)
     print(f"wrote {model_dir / FILE}: {(model_dir / FILE).stat().st_size / 1e6:,.1f} MB")

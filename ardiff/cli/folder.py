@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
@@ -22,8 +22,12 @@ def hand_over_to_the_folders_copy(needs: str) -> None:
                 f"this folder's copy of ardiff is too old for {needs}. Run `ardiff upgrade` first."
             )
         warn("this folder has an older copy of ardiff. `ardiff upgrade` brings it up to date.")
+    _run_here("ardiff", *sys.argv[1:])
+
+
+def _run_here(module: str, *arguments: str) -> NoReturn:
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONSAFEPATH"}
-    sys.exit(subprocess.run([sys.executable, "-m", "ardiff", *sys.argv[1:]], env=environment).returncode)
+    sys.exit(subprocess.run([sys.executable, "-m", module, *arguments], env=environment).returncode)
 
 
 def check(
@@ -34,8 +38,8 @@ def check(
     """Check this folder's params.yaml, estimate its time on this machine, and say what would run, and why."""
     hand_over_to_the_folders_copy("check --repair" if repair else "check")
     from ardiff.experiment import repair as repairing
-    from ardiff.experiment.params import Params
-    from ardiff.experiment.workspace import PARAMS
+    from ardiff.pipeline.params import Params
+    from ardiff.pipeline.workspace import PARAMS
 
     params = Params.read(PARAMS)  # first, so that a misspelling need not wait for torch
     if repair:
@@ -44,8 +48,8 @@ def check(
     repairing.refuse_damage(params)
 
     from ardiff.experiment.estimate import estimate
-    from ardiff.experiment.plan import Plan
     from ardiff.experiment.reruns import describe_reruns
+    from ardiff.pipeline.plan import Plan
 
     plan = Plan(params)
     print(estimate(plan), flush=True)
@@ -55,9 +59,9 @@ def check(
 def preview() -> None:
     """Score the models that are finished so far, and write their report beside the final one."""
     hand_over_to_the_folders_copy("preview")
-    from ardiff.experiment.stages.preview import preview
-
-    preview()
+    if not Path("stages/preview.py").is_file():
+        raise UserError("this is not an experiment folder. Go to one that `ardiff init` made.")
+    _run_here("stages.preview", "--now")
 
 
 def pack(

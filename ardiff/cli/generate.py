@@ -93,10 +93,10 @@ def generate(
     from ardiff.cli.arrivals import arrivals, is_stream
     from ardiff.cli.output_file import OutputFile
     from ardiff.core.parts import HERE, users_errors
-    from ardiff.corpus.inputs import is_plain_text, read_inputs
     from ardiff.decoding.generator import Generator
-    from ardiff.mbr.pool_writing import FORMAT
     from ardiff.nn.devices import tune_process
+    from ardiff.reading.inputs import is_plain_text, read_inputs
+    from ardiff.results.pool_writing import FORMAT
 
     file = OutputFile(output, input, templates, pool) if output else None
     line_by_line = is_stream(input) and is_plain_text(input, source_column, target_column)
@@ -141,7 +141,7 @@ def _print(lines: Iterable[str]) -> None:
 
 
 def _read_templates(path: Path, sources: list[str]) -> list[str]:
-    from ardiff.core.lines import read_lines
+    from ardiff.reading.lines import read_lines
 
     templates = read_lines(path)
     if any(map(str.strip, (*templates[len(sources) :], *sources[len(templates) :]))):
@@ -172,10 +172,10 @@ def import_checkpoint(
     if model_dir.exists() and any(model_dir.iterdir()):
         raise UserError(f"{model_dir} is not empty. Name a new folder.")
 
-    from ardiff.corpus.fetch import fetch_bert_vocabulary
-    from ardiff.corpus.tokenizer import Tokenizer
-    from ardiff.models.release import convert_release
+    from ardiff.models.authors_checkpoints import convert_release
     from ardiff.models.storage import save_model, vocabulary_of
+    from ardiff.reading.fetch import fetch_bert_vocabulary
+    from ardiff.tokens.tokenizer import Tokenizer
 
     loaded = Tokenizer.load(fetch_bert_vocabulary() if tokenizer == "bert-base-uncased" else Path(tokenizer))
     sources = {"lowercase": lowercase, "word_separator": word_separator}

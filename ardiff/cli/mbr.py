@@ -51,8 +51,8 @@ def mbr(
 
     from ardiff.core.parts import find_at
     from ardiff.core.text import one_line
-    from ardiff.mbr.pools import read_pools
     from ardiff.mbr.utility import Utility
+    from ardiff.results.pools import read_pools
 
     chosen = find_at(Utility, utility, "--utility").parse(part_settings(settings), f"--utility {utility}")
     # Nothing is printed until every line has proved good, so that an error leaves no short output behind.
@@ -78,8 +78,8 @@ def _selected(pools: Iterable[list[str]], k: int | None, utility: "Utility", ver
 
 
 def _reranked(pools: list[list[str]], model_dir: Path, source: Path) -> list[str]:
-    from ardiff.core.lines import read_lines
     from ardiff.decoding.generator import Generator
+    from ardiff.reading.lines import read_lines
 
     if len(sources := read_lines(source)) != len(pools):
         raise UserError(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ardiff.core.errors import UserError
 from ardiff.core.files import atomic
-from ardiff.core.unpacking import COMPRESSED_SUFFIXES, inner_suffix
-from ardiff.corpus.inputs import Inputs
-from ardiff.corpus.table_writing import SUFFIXES, table_bytes
+from ardiff.reading.inputs import Inputs
+from ardiff.reading.table_writing import SUFFIXES, table_bytes
+from ardiff.reading.unpacking import COMPRESSED_SUFFIXES, inner_suffix
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
 _UNWRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".xml", ".tmx", ".xlf", ".xliff", ".sgm", ".sgml")

@@ -21,14 +21,14 @@ def publish(
 ) -> None:
     """Write this experiment's report to DIR, with its params.yaml, dvc.lock and MLflow runs."""
     # So that the user's edits of the report count. An older copy would publish their texts.
-    if Path("ardiff/experiment/privacy.py").is_file():
+    if Path("ardiff/publishing/privacy.py").is_file():
         hand_over_to_the_folders_copy("publish")
-    from ardiff.experiment import publishing
+    from ardiff.publishing import copying
     from ardiff.tracking.export import cited_runs
     from ardiff.tracking.tracker import explained_failures
 
     with explained_failures():
-        results = publishing.publish(directory, with_texts)
+        results = copying.publish(directory, with_texts)
     print(f"wrote {directory}, with {len(cited_runs(results)):,} runs")
     if any(row.withheld for row in results.results):
         print("It holds none of your own texts, and no outputs for them. --with-texts would add them.")
@@ -42,7 +42,7 @@ def join(
 
     If two reports have a model of the same name, the later one's is taken.
     """
-    from ardiff.experiment import joining
+    from ardiff.publishing import joining
 
     models = len(joining.join(directory, reports).models)
     print(f"wrote {directory}, with {models:,} model{'s' * (models != 1)}")
@@ -50,7 +50,7 @@ def join(
 
 def load_runs(directories: Reports) -> None:
     """Add published runs to the store that `mlflow ui` opens here. Loading twice adds nothing."""
-    from ardiff.experiment import run_export
+    from ardiff.publishing import run_export
     from ardiff.tracking.export import FILE
     from ardiff.tracking.tracker import Tracker, explained_failures
 
@@ -70,7 +70,7 @@ def rescore(directories: Reports) -> None:
 
     The data are prepared in a temporary folder, as each report's params.yaml describes them.
     """
-    from ardiff.experiment import rescoring
+    from ardiff.publishing import rescoring
 
     for directory in directories:
         rescoring.published_outputs(directory)  # refuse a wrong folder before the slow part
@@ -105,6 +105,6 @@ def overview(
     ],
 ) -> None:
     """Write DIR/README.md: each of the paper's tables and figures, with our counterpart of it."""
-    from ardiff.reporting.overview import write_overview
+    from ardiff.publishing.overview import write_overview
 
     print(f"wrote {write_overview(directory)}")

@@ -83,10 +83,10 @@ def _choose(name: str, shared: dict[str, Any], own: dict[str, Any]) -> "ScoringP
 
 
 def _self_bleu(path: Path, lowercase: bool, verbatim: bool) -> "Scores":
-    from ardiff.core.appearance import too_short_for_bleu
-    from ardiff.mbr.pools import read_pools
     from ardiff.metrics.cleaning import cleaner, sampling, signed
     from ardiff.metrics.diversity import self_bleu
+    from ardiff.reading.text_traits import too_short_for_bleu
+    from ardiff.results.pools import read_pools
 
     pools, sample = sampling(read_pools(path, at_least=2))
     clean, names = cleaner([] if verbatim else sample)

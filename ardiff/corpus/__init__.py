@@ -1,1 +1,1 @@
-"""Text in: readers, data sets, the generated demo corpus and tokenizers."""
+"""Data sets, and their preparation into splits."""

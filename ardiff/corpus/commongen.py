@@ -5,12 +5,12 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ardiff.corpus.archives import unpack
-from ardiff.corpus.cells import sorted_concepts
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.examples import Example
-from ardiff.corpus.fetch import fetch_verified, find_all
-from ardiff.corpus.readers import read_examples
+from ardiff.reading.archives import unpack
+from ardiff.reading.cells import sorted_concepts
+from ardiff.reading.examples import Example
+from ardiff.reading.fetch import fetch_verified, find_all
+from ardiff.reading.readers import read_examples
 
 URL = "https://storage.googleapis.com/huggingface-nlp/datasets/common_gen/commongen_data.zip"
 CHECKSUM = "a3f19ca607da4e874fc5f2dd1f53c13a6788a497f883d74cc3f9a1fcda44c594"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ardiff.corpus.examples import Example
+from ardiff.reading.examples import Example
 
 Reader = Callable[[], Iterable[Example]]
 

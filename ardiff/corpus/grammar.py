@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from random import Random
 
 from ardiff.corpus import lexicon
-from ardiff.corpus.examples import Example
 from ardiff.corpus.settings import GrammarSettings
+from ardiff.reading.examples import Example
 
 _SHORTEST, _LONGEST = 4, 20  # words
 

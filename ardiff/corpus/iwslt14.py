@@ -9,11 +9,10 @@ from tempfile import TemporaryDirectory
 from tqdm import tqdm
 
 from ardiff.core.errors import UserError
-from ardiff.core.lines import read_lines
-from ardiff.corpus.archives import unpack
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.examples import SPLITS, Example
-from ardiff.corpus.fetch import (
+from ardiff.reading.archives import unpack
+from ardiff.reading.examples import SPLITS, Example
+from ardiff.reading.fetch import (
     download,
     find_all,
     find_local,
@@ -21,7 +20,8 @@ from ardiff.corpus.fetch import (
     require_sample,
     where_to_put,
 )
-from ardiff.corpus.readers import read_examples
+from ardiff.reading.lines import read_lines
+from ardiff.reading.readers import read_examples
 
 URL = "https://dl.fbaipublicfiles.com/fairseq/data/iwslt14/de-en.tgz"
 SIZES = {"train": (160_239,), "valid": (7_283,), "test": (6_750,)}

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.fetch import fetch_verified
-from ardiff.corpus.readers import read_examples
+from ardiff.reading.fetch import fetch_verified
+from ardiff.reading.readers import read_examples
 
 URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
 CHECKSUMS = {

@@ -1,4 +1,4 @@
-"""The prepare stage: any corpus to train, valid and test JSON Lines, streamed."""
+"""From any corpus to train, valid and test JSON Lines, streamed."""
 
 import hashlib
 import heapq
@@ -7,26 +7,39 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
-from ardiff.core.errors import UserError, warn
+from ardiff.core.errors import UserError
 from ardiff.core.files import atomic, write_json
 from ardiff.core.text import one_line
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.examples import LEAKED, SPLITS, Example
-from ardiff.corpus.inspection import read_inspected
-from ardiff.corpus.references import merge_references
 from ardiff.corpus.settings import CorpusSettings
-from ardiff.corpus.source_form import likeness, recased
 from ardiff.corpus.sources import open_corpus
+from ardiff.reading.examples import LEAKED, SPLITS, Example
+from ardiff.reading.inspection import read_inspected
+from ardiff.reading.references import merge_references
+from ardiff.tokens.source_form import likeness, recased
 
 FORMAT = 1
 _HELD_OUT_SHARE = 0.05
 _MOST_HELD_OUT = 1000
 
 
-def prepare(settings: CorpusSettings, folder: Path) -> None:
+class Prepared(NamedTuple):
+    """What became of a corpus, by split."""
+
+    title: str
+    sizes: dict[str, int]
+    held_out: list[str]  # of train
+    dropped: dict[str, Counter[str]]  # by reason
+    overlap: dict[str, int]  # sources that train has too
+    notes: dict[str, str]
+    unlike_published: bool  # in size
+
+
+def prepare(settings: CorpusSettings, folder: Path) -> Prepared:
     """Write the splits and summary.json. Nothing in `folder` changes unless all of them can be read."""
     corpus = open_corpus(settings)
     columns, splits = (settings.source_column, settings.target_column), [*SPLITS, *settings.further_splits]
@@ -71,19 +84,7 @@ def prepare(settings: CorpusSettings, folder: Path) -> None:
     }
     details |= {"keeps_end": 2 * keeping_end > sizes["train"]}
     write_json(folder / "summary.json", summary | details)
-
-    print(corpus.title)
-    for split in splits:
-        origin = ", held out of train" if split in held_out else ""
-        losses = ", ".join(f"{n:,} with a {why.replace('_', ' ')}" for why, n in dropped[split].items())
-        shared = f"; overlap: {overlap[split]:,} sources also in train" if split in overlap else ""
-        print(f"  {split}: {sizes[split]:,} examples{origin}; dropped {losses or 'none'}{shared}")
-        if notes.get(split):
-            print(f"    {notes[split]}")
-    if editions and not complete and not settings.limit:
-        warn(
-            f"this copy of {corpus.title} differs in size from the published one; scores are not comparable."
-        )
+    return Prepared(corpus.title, sizes, held_out, dropped, overlap, notes, bool(editions) and not complete)
 
 
 def no_examples(settings: CorpusSettings, split: str) -> UserError:

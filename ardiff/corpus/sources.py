@@ -4,9 +4,9 @@ from functools import partial
 
 from ardiff.corpus import commongen, grammar, iwslt14, multi30k, summaries
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.examples import SPLITS
-from ardiff.corpus.inspection import read_inspected
 from ardiff.corpus.settings import CorpusSettings
+from ardiff.reading.examples import SPLITS
+from ardiff.reading.inspection import read_inspected
 
 
 def open_corpus(settings: CorpusSettings) -> Corpus:

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from ardiff.core.errors import UserError
 from ardiff.corpus.corpus import Corpus
-from ardiff.corpus.examples import SPLITS, Example
-from ardiff.corpus.fetch import download_from_hub, find_all, refuse_partial_copy, require_sample, where_to_put
-from ardiff.corpus.readers import read_examples
-from ardiff.corpus.tokenizer import SENTENCE_SEPARATOR
+from ardiff.reading.examples import SPLITS, Example
+from ardiff.reading.fetch import (
+    download_from_hub,
+    find_all,
+    refuse_partial_copy,
+    require_sample,
+    where_to_put,
+)
+from ardiff.reading.readers import read_examples
+from ardiff.tokens.tokenizer import SENTENCE_SEPARATOR
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ardiff.core.appearance import too_short_for_bleu, unspaced_language
 from ardiff.core.limits import MAX_TOKENS
-from ardiff.corpus.examples import Example
 from ardiff.corpus.prepare import held_out_size, is_usable, no_examples
 from ardiff.corpus.settings import CorpusSettings
 from ardiff.corpus.sources import open_corpus
-from ardiff.corpus.tokenize import LONGEST_TEXT_TO_LEARN_FROM
-from ardiff.corpus.tokenizer import Tokenizer
-from ardiff.corpus.tokenizer_settings import TokenizerSettings
+from ardiff.reading.examples import Example
+from ardiff.reading.text_traits import too_short_for_bleu, unspaced_language
+from ardiff.tokens.learning import LONGEST_TEXT_TO_LEARN_FROM
+from ardiff.tokens.settings import TokenizerSettings
+from ardiff.tokens.tokenizer import Tokenizer
 
 _SAMPLE_BYTES = 4_000_000
 _OUTLIER = 3  # times the length that 99% of the texts keep to

@@ -12,8 +12,6 @@ from torch import Tensor
 
 from ardiff.core.errors import UserError, warn
 from ardiff.core.limits import PAD
-from ardiff.corpus.source_form import likeness
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.interfaces import Exportable, NextToken
 from ardiff.models.memory import Footprint, room_for
 from ardiff.models.model import Batch, Model
@@ -22,6 +20,8 @@ from ardiff.models.sampler import Run, prepare_sampler
 from ardiff.nn.acceleration import compiling, with_int8_layers
 from ardiff.nn.devices import autocast, bucket, card_kernels, pick_precision, send
 from ardiff.nn.randomness import RowNoise, derive_key
+from ardiff.tokens.source_form import likeness
+from ardiff.tokens.tokenizer import Tokenizer
 
 # Sizes in activations: rows × positions × width.
 _BATCH = {"cpu": 2**19, "mps": 2**22, "cuda": 2**25}  # on a CPU, a layer's working set then stays in cache

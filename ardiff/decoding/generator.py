@@ -12,9 +12,8 @@ from typing import Any, Self
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.limits import MAX_CANDIDATES, MAX_LINE_CHARACTERS
 from ardiff.core.parts import HERE, Choice, names
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
-from ardiff.decoding.export import load_export
+from ardiff.decoding.export.runtime import load_export
 from ardiff.decoding.reranking import Reranker
 from ardiff.decoding.scored import ScoredDecoding
 from ardiff.decoding.steering import steering_for
@@ -26,6 +25,7 @@ from ardiff.models.request import Request
 from ardiff.models.sampler import Run, make_request
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, pick_precision
+from ardiff.tokens.tokenizer import Tokenizer
 
 Fixed = str | Sequence[str] | None  # one text for all sources, or one for each
 

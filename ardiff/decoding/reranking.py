@@ -6,10 +6,10 @@ import torch
 
 from ardiff.core.errors import UserError
 from ardiff.core.limits import PAD
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.interfaces import TextScorer
 from ardiff.models.model import Batch, Model
 from ardiff.nn.devices import send
+from ardiff.tokens.tokenizer import Tokenizer
 
 _LOGITS_AT_ONCE = 2**24
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 from ardiff.core.errors import UserError
 from ardiff.core.limits import MAX_LINE_CHARACTERS
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.architecture import Architecture
+from ardiff.tokens.tokenizer import Tokenizer
 
 _GAP = re.compile(r"_{3,}(?:\s+_{3,})*")
 # In an alignment, replacing a token costs 1. Adding or dropping one costs more, so that the draft's length

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ardiff.corpus.examples import Example
 from ardiff.decoding.candidates import CandidateMaker
+from ardiff.reading.examples import Example
 
 _MOST_INTERVALS = 20
 

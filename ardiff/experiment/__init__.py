@@ -1,1 +1,1 @@
-"""An experiment folder: its params.yaml, its plan and its creation."""
+"""Looking after an experiment folder, from making it to upgrading it."""

@@ -6,9 +6,9 @@ import regex
 
 from ardiff.core.errors import UserError, warn
 from ardiff.corpus.survey import Survey
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.architecture import CheckpointSettings
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
+from ardiff.tokens.tokenizer import Tokenizer
 
 CHECKPOINT = "google-t5/t5-small"
 _SMALL_DATA = 20_000  # pairs

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.errors import UserError
-from ardiff.experiment.workspace import LINKS
+from ardiff.pipeline.workspace import LINKS
 
 LOCK = Path("dvc.lock")
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from ardiff.core.files import atomic, read_json, write_json
 from ardiff.experiment.dvc_commands import dvc
-from ardiff.experiment.fingerprints import checkpoints_of
-from ardiff.experiment.own_files import clear_model
-from ardiff.experiment.workspace import MODELS, TRAINING
+from ardiff.pipeline.fingerprints import checkpoints_of
+from ardiff.pipeline.own_files import clear_model
+from ardiff.pipeline.workspace import MODELS, TRAINING
 
 _OUTPUTS = "outputs.json"  # beside a training's checkpoints: DVC's hash of each output, by path
 

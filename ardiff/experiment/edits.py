@@ -10,7 +10,7 @@ from ardiff.core.code import hash_code
 from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
 from ardiff.experiment.scaffold import MANIFEST_FORMAT, copied_files
-from ardiff.experiment.workspace import MANIFEST
+from ardiff.pipeline.workspace import MANIFEST
 
 # The first release wrote no manifest, so this is the one that it would have, and where its files have moved.
 _FIRST_RELEASE = Path(__file__).with_name("first-release.json")

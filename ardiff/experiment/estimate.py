@@ -7,12 +7,12 @@ import torch
 
 from ardiff.bench.machine import Gemm
 from ardiff.corpus.prepare import held_out_size
-from ardiff.corpus.readers import read_examples
 from ardiff.corpus.settings import CorpusSettings
-from ardiff.experiment.plan import Plan
 from ardiff.models.memory import Footprint, room
 from ardiff.models.model import Blueprint
 from ardiff.nn.devices import describe, pick_device
+from ardiff.pipeline.plan import Plan
+from ardiff.reading.readers import read_examples
 from ardiff.training.settings import TrainingSettings
 
 _BERT_VOCABULARY = 30_522

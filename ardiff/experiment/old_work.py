@@ -15,19 +15,19 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import hash_files, hash_values, read_json
 from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name, stale_stages
 from ardiff.experiment.edits import Edit
-from ardiff.experiment.workspace import DATA, MANIFEST, MODELS, PLAN, TOKENS, TRAINING, pairs_folder
+from ardiff.pipeline.workspace import DATA, MANIFEST, MODELS, PLAN, TOKENS, TRAINING, pairs_folder
 
 # These two run on the folder's own copy of the code, be it the old or the new one.
 _FINGERPRINT = """
-from ardiff.experiment.fingerprints import training_of
+from ardiff.pipeline.fingerprints import training_of
 def answer(name):
     return training_of(name).fingerprint
 """
 _OWN_PAIRS = """
 import pathlib, tempfile
 from ardiff.core.files import hash_files
-from ardiff.experiment import own_tokens
-from ardiff.experiment.workspace import read_plan
+from ardiff.pipeline import own_tokens
+from ardiff.pipeline.workspace import read_plan
 from ardiff.training.job import TrainJob
 def answer(name):
     job = read_plan(TrainJob, f"train/{name}")

@@ -57,12 +57,12 @@ def _write_result(manifest: dict[str, Any], files: list[Path], folder: Path, par
 def _run(manifest: dict[str, Any], arguments: argparse.Namespace, results: Path) -> None:
     from ardiff.core.errors import Paused
     from ardiff.core.files import write_json
-    from ardiff.experiment.fingerprints import decoding_of, training_of
-    from ardiff.experiment.runtime import Context, Runtime
-    from ardiff.experiment.stages.decode import decode
-    from ardiff.experiment.stages.train import train
-    from ardiff.experiment.workspace import MODELS, PLAN, POOLS, TRAINING, read_plan
+    from ardiff.pipeline.fingerprints import decoding_of, training_of
+    from ardiff.pipeline.runtime import Context, Runtime
+    from ardiff.pipeline.workspace import MODELS, PLAN, POOLS, TRAINING, read_plan
     from ardiff.training.checkpoint_files import newest_first
+    from stages.decode import decode
+    from stages.train import train
 
     def hand_back(files: list[Path]) -> None:
         _write_result(manifest, [file for file in files if file.is_file()], results, arguments.part_mb)

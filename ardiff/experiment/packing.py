@@ -16,15 +16,17 @@ from typing import Any
 
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.files import atomic, check_format, hash_files
-from ardiff.experiment import packed_main, workspace
-from ardiff.experiment.checks import input_files
-from ardiff.experiment.code_lists import CodeList
+from ardiff.experiment import packed_main
 from ardiff.experiment.dvc_commands import dvc, stage_name
-from ardiff.experiment.fingerprints import decoding_of, training_of
-from ardiff.experiment.own_files import clear_model, clear_pools, files_under
 from ardiff.experiment.packed_main import LIBRARIES, MANIFEST
-from ardiff.experiment.params import Params
-from ardiff.experiment.workspace import (
+from ardiff.models.folder import ModelFolder
+from ardiff.pipeline import workspace
+from ardiff.pipeline.checks import input_files
+from ardiff.pipeline.code_lists import CodeList
+from ardiff.pipeline.fingerprints import decoding_of, training_of
+from ardiff.pipeline.own_files import clear_model, clear_pools, files_under
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.workspace import (
     DATA,
     INPUTS,
     MODELS,
@@ -39,7 +41,6 @@ from ardiff.experiment.workspace import (
     read_plan,
     scored_splits,
 )
-from ardiff.models.folder import ModelFolder
 from ardiff.tracking.scores import training_run
 from ardiff.tracking.tracker import Tracker
 from ardiff.training.checkpoint_files import newest_first

@@ -9,7 +9,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from ardiff.core.errors import UserError, suggest
 from ardiff.corpus.survey import Survey
-from ardiff.experiment.pieces import keep_models, models_needed
+from ardiff.experiment.model_subsets import keep_models, models_needed
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the pipeline inside the package; a checkout has it at its root.

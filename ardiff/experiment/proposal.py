@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ardiff.corpus.survey import Survey, covering_length
-from ardiff.corpus.tokenizer import Tokenizer
-from ardiff.experiment.params import Params
 from ardiff.experiment.presets import inline, to_plain
-from ardiff.experiment.roster import Roster
 from ardiff.experiment.timing import Stopwatch, import_seconds
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.nn.devices import tune_process
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.resolved_models import Roster
+from ardiff.tokens.tokenizer import Tokenizer
 
 PRETRAINED, TEACHER, STUDENT = "pretrained", "transformer", "ardiff-plus"
 _LONGEST_PRETRAINED, _SHORTEST_CUT = 512, 128  # tokens

@@ -14,10 +14,10 @@ from ruamel.yaml import YAML, YAMLError
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import hash_files, read_json, write_bytes
 from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name
-from ardiff.experiment.fingerprints import decoding_of, training_of
-from ardiff.experiment.params import Params
-from ardiff.experiment.workspace import MODELS, POOLS, TRAINING, work_folder
 from ardiff.models.folder import ModelFolder
+from ardiff.pipeline.fingerprints import decoding_of, training_of
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.workspace import MODELS, POOLS, TRAINING, work_folder
 
 IN_USE = Path(".dvc/tmp/rwlock")  # which process reads or writes which output
 _OFFER = "Run `ardiff check --repair`, which keeps all finished work."

@@ -9,10 +9,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from ardiff.core.files import json_bytes
-from ardiff.experiment.code_lists import CodeList
 from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name, stale_stages
-from ardiff.experiment.plan import Plan
-from ardiff.experiment.workspace import PLAN, POOLS
+from ardiff.pipeline.code_lists import CodeList
+from ardiff.pipeline.plan import Plan
+from ardiff.pipeline.workspace import PLAN, POOLS
 
 _MOST_NAMED = 4
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
-from ardiff.experiment.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
 from ardiff.experiment.presets import PACKAGE, PIPELINE
-from ardiff.experiment.workspace import INPUTS, LINKS, MANIFEST, PARAMS
+from ardiff.pipeline.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
+from ardiff.pipeline.workspace import INPUTS, LINKS, MANIFEST, PARAMS
 
 COPIED = ("dvc.yaml", "stages", "ardiff")
 MANIFEST_FORMAT = 2  # 1 had no `kept`

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 
 from ardiff.core.files import write_json
-from ardiff.corpus.arrays import FORMAT, TokenPairs, write_pairs
-from ardiff.corpus.examples import Example
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
-from ardiff.experiment.own_tokens import encoded
 from ardiff.models.blueprints import build_model
 from ardiff.models.interfaces import NextToken
 from ardiff.models.model import Blueprint
 from ardiff.models.sampler import make_request
 from ardiff.models.storage import vocabulary_of
 from ardiff.nn.devices import pick_device, synchronize
+from ardiff.pipeline.own_tokens import encoded
+from ardiff.reading.examples import Example
+from ardiff.tokens.arrays import FORMAT, TokenPairs, write_pairs
+from ardiff.tokens.tokenizer import Tokenizer
 from ardiff.training.settings import TrainingSettings
 from ardiff.training.trainer import Trainer
 

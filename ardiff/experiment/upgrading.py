@@ -11,13 +11,13 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import read_json, read_versioned, write_json
 from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name
 from ardiff.experiment.edits import Edit, carry_over, find_edits
-from ardiff.experiment.fingerprints import checkpoints_of, training_of
-from ardiff.experiment.ignore_files import add_ignore_patterns
 from ardiff.experiment.old_work import OldWork
-from ardiff.experiment.own_files import REPORT_FILES, list_report
 from ardiff.experiment.presets import PACKAGE
 from ardiff.experiment.scaffold import COPIED, MANIFEST_FORMAT, copied_files, copy_code
-from ardiff.experiment.workspace import MANIFEST, MODELS, PARAMS, PLAN, preview_folder
+from ardiff.pipeline.fingerprints import checkpoints_of, training_of
+from ardiff.pipeline.ignore_files import add_ignore_patterns
+from ardiff.pipeline.own_files import REPORT_FILES, list_report
+from ardiff.pipeline.workspace import MANIFEST, MODELS, PARAMS, PLAN, preview_folder
 
 
 def _swap_code(backup: Path) -> None:

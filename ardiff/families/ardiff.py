@@ -18,8 +18,8 @@ from ardiff.core.limits import PAD
 from ardiff.diffusion.fitted_canvas import FittedCanvas, Room
 from ardiff.diffusion.losses import Draws, embedding_loss
 from ardiff.diffusion.timestep import skip_grid
+from ardiff.families.shared.embedding_model import EmbeddingModel
 from ardiff.models.architecture import Vocabulary
-from ardiff.models.embedding_model import EmbeddingModel
 from ardiff.models.interfaces import Denoiser, Denoising, Infilling
 from ardiff.models.model import Batch, Blueprint, Cost, Pairs
 from ardiff.models.request import Request

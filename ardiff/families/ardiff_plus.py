@@ -23,10 +23,10 @@ from ardiff.diffusion.alignment import (
 )
 from ardiff.diffusion.schedule import add_noise, rescaled
 from ardiff.diffusion.timestep import even_grid
+from ardiff.families.shared.narrow_model import NarrowModel
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Denoiser, Denoising, Exportable, Graph
 from ardiff.models.model import Batch, Blueprint, Cost
-from ardiff.models.narrow_model import NarrowModel
 from ardiff.models.request import Request
 from ardiff.nn.canvas import WAVES, Canvas, LengthPredictor, Neighbours, Places, waves
 from ardiff.nn.cross_entropy import weighted_nll

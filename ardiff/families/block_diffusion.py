@@ -13,8 +13,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.families._blocks import CachedBlocks, Noisy, positions_of, through_layers
-from ardiff.families._checkpoint_drafts import CheckpointDrafts
+from ardiff.families.shared.blocks import CachedBlocks, Noisy, positions_of, through_layers
+from ardiff.families.shared.checkpoint_drafts import CheckpointDrafts
 from ardiff.families.transformer import Transformer
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import BlockDrafter, BlockReader

@@ -5,7 +5,7 @@ from typing import cast
 
 from torch import Tensor, nn
 
-from ardiff.families._recurrent_copynet import RecurrentCopyNet
+from ardiff.families.shared.recurrent_copynet import RecurrentCopyNet
 from ardiff.models.model import Blueprint, Cost
 from ardiff.nn.recurrent import Bidirectional, Carried
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ardiff.diffusion.time_warp import TimeWarp
-from ardiff.families._spherical import Spherical
+from ardiff.families.shared.spherical import Spherical
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Infilling, VarianceExploding
 from ardiff.models.model import Batch, Blueprint

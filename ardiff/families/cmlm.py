@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from ardiff.core.limits import PAD
+from ardiff.families.shared.text_model import TokenModel
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import MaskFiller
 from ardiff.models.model import Batch, Blueprint
-from ardiff.models.text_model import TokenModel
 from ardiff.nn.layers import Memory, padding_bias
 from ardiff.nn.lengths import LengthClassifier, inner_lengths
 from ardiff.nn.masks import between_start_and_end, lowest

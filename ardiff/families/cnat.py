@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.families._parallel import LengthFirstModel, Source, room_bias
+from ardiff.families.shared.parallel import LengthFirstModel, Source, room_bias
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.model import Batch, Blueprint, Cost
 from ardiff.models.request import Request

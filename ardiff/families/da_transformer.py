@@ -14,12 +14,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import MAX_TOKENS, PAD
-from ardiff.families._parallel import Source
-from ardiff.families._repeats import Repeats
+from ardiff.families.shared.narrow_model import NarrowModel
+from ardiff.families.shared.parallel import Source
+from ardiff.families.shared.repeats import Repeats
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import OwnLoop
 from ardiff.models.model import Batch, Blueprint, Cost, Pairs
-from ardiff.models.narrow_model import NarrowModel
 from ardiff.models.request import Request
 from ardiff.nn.canvas import LengthPredictor, Neighbours, Places
 from ardiff.nn.devices import bucket

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from ardiff.diffusion.losses import Draws, embedding_loss
-from ardiff.families._discrete_time import DiscreteTime
-from ardiff.families._predicted_length import PredictedLength
+from ardiff.families.shared.discrete_time import DiscreteTime
+from ardiff.families.shared.predicted_length import PredictedLength
 from ardiff.models.model import Batch
 from ardiff.nn.lengths import inner_lengths
 from ardiff.nn.randomness import RowNoise

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from ardiff.diffusion.clipping import noise_floor
 from ardiff.diffusion.schedule import add_noise
-from ardiff.families._predicted_length import PredictedLength
-from ardiff.families._spherical import Spherical
+from ardiff.families.shared.predicted_length import PredictedLength
+from ardiff.families.shared.spherical import Spherical
 from ardiff.models.interfaces import VariancePreserving
 from ardiff.models.model import Batch, Blueprint, Cost
 from ardiff.nn.cross_entropy import weighted_nll

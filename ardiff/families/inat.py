@@ -4,7 +4,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ardiff.families._parallel import LengthFirstModel, Source, room_bias
+from ardiff.families.shared.parallel import LengthFirstModel, Source, room_bias
 from ardiff.models.model import Batch, Blueprint, Cost
 from ardiff.models.request import Request
 from ardiff.nn.lengths import inner_lengths

@@ -5,7 +5,14 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.families._slots import SlotModel, Source, joined, randomly_missing, slot_of_each, sum_by_slot
+from ardiff.families.shared.slots import (
+    SlotModel,
+    Source,
+    joined,
+    randomly_missing,
+    slot_of_each,
+    sum_by_slot,
+)
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.model import Batch, Blueprint
 from ardiff.nn.drafts import Draft

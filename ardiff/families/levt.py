@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ardiff.families._slots import SlotModel, Source, joined, randomly_missing, sum_by_slot
+from ardiff.families.shared.slots import SlotModel, Source, joined, randomly_missing, sum_by_slot
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.model import Batch, Blueprint, Cost
 from ardiff.nn.drafts import Draft, shared_subsequence

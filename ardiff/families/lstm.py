@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ardiff.families._recurrent import RecurrentModel
+from ardiff.families.shared.recurrent import RecurrentModel
 from ardiff.models.model import Batch, Blueprint, Cost
 from ardiff.nn.cross_entropy import weighted_nll
 from ardiff.nn.randomness import RowNoise

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ardiff.families._recurrent_copynet import RecurrentCopyNet
+from ardiff.families.shared.recurrent_copynet import RecurrentCopyNet
 from ardiff.nn.recurrent import Carried
 
 

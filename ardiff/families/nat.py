@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.families._parallel import ParallelModel, Source, room_bias
+from ardiff.families.shared.parallel import ParallelModel, Source, room_bias
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import OwnLoop
 from ardiff.models.model import Batch, Blueprint, Pairs

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
-from ardiff.corpus.tokenizer import Tokenizer
-from ardiff.families._checkpoint_network import CheckpointNetwork, Source
+from ardiff.families.shared.checkpoint_network import CheckpointNetwork, Source
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import NextToken, Stepper, TextScorer
 from ardiff.models.model import Batch, Blueprint, Cost, Model
 from ardiff.models.pretrained_checkpoint import Extensible
 from ardiff.nn.randomness import RowNoise
 from ardiff.nn.settings import NetworkSettings
+from ardiff.tokens.checkpoint_tokenizer import CheckpointTokenizer
+from ardiff.tokens.tokenizer import Tokenizer
 
 _CACHE_BYTES, _MOST_ROWS = 4 * 2**30, 256
 

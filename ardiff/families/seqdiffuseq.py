@@ -7,7 +7,7 @@ from torch import Tensor
 from ardiff.core.limits import PAD
 from ardiff.diffusion.adaptive_schedule import AdaptiveSchedule
 from ardiff.diffusion.losses import Draws, embedding_loss
-from ardiff.families._discrete_time import DiscreteTime
+from ardiff.families.shared.discrete_time import DiscreteTime
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Infilling
 from ardiff.models.model import Batch, Blueprint

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ardiff.core.limits import PAD
+from ardiff.families.shared.text_model import TokenModel
 from ardiff.models.interfaces import Exportable, Graph, NextToken, Stepper, TextScorer
 from ardiff.models.model import Batch
-from ardiff.models.text_model import TokenModel
 from ardiff.nn.layers import DecoderLayer, Memory
 from ardiff.nn.randomness import RowNoise
 from ardiff.nn.stepping import keys_and_values_by_head, step_layer

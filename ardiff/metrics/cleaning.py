@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
-from ardiff.corpus.source_form import RUNS, SourceForm
 from ardiff.metrics.leftovers import LEFTOVERS
 from ardiff.metrics.measure import Scores
 from ardiff.metrics.protocol import ScoringProtocol
 from ardiff.metrics.tokenised import Form, detokenised, unescaped
+from ardiff.tokens.source_form import RUNS, SourceForm
 
 _SAMPLED_POOLS, _SAMPLED_CANDIDATES = 100, 20
 _STRAY = (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
 
-from ardiff.core.appearance import spaced_out
+from ardiff.reading.text_traits import spaced_out
 
 
 def diagnose(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:

@@ -5,10 +5,10 @@ from itertools import islice
 
 import numpy as np
 
-from ardiff.core.appearance import spaced_out
 from ardiff.core.errors import UserError
 from ardiff.metrics.measure import Measure, Scores, brevity_penalty
 from ardiff.metrics.ngrams import Tokens, WordEncoder, shared_columns
+from ardiff.reading.text_traits import spaced_out
 
 ORDERS = 4
 FLOOR = 0.1  # stands in for the matches of an order that has none, as in fast_bleu by default

@@ -8,7 +8,7 @@ import langcodes
 from langcodes.data_dicts import MACROLANGUAGES
 from pydantic import AfterValidator
 
-from ardiff.core.appearance import UNSPACED_LANGUAGES
+from ardiff.reading.text_traits import UNSPACED_LANGUAGES
 
 
 def base_language(code: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 
 import regex
 
-from ardiff.core.appearance import SPECIAL_TOKEN, UNSPACED
+from ardiff.reading.text_traits import SPECIAL_TOKEN, UNSPACED
 
 
 @dataclass(frozen=True)

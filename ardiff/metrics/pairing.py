@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ardiff.core.appearance import spaced_out
 from ardiff.core.errors import UserError
+from ardiff.reading.text_traits import spaced_out
 
 Id = tuple[str, str]  # the document, which may be blank, and the place within it
 _SHOWN_IDS = 5

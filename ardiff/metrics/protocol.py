@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from ardiff.core.appearance import disagreements
 from ardiff.core.errors import UserError
 from ardiff.core.parts import SettingsPart
 from ardiff.metrics.measure import Measure, OwnFormula, Scores, ratio
+from ardiff.reading.text_traits import disagreements
 
 References = Sequence[tuple[str, ...]]  # of each source: at least one, and none blank
 

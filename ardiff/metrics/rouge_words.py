@@ -9,7 +9,7 @@ from typing import Literal
 
 import regex
 
-from ardiff.core.appearance import UNSPACED
+from ardiff.reading.text_traits import UNSPACED
 
 Stemmer = Literal["perl", "rouge-score", "none"]
 _WORDNET = Path(__file__).parent / "wordnet"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ardiff.core.errors import UserError
-from ardiff.corpus.column_names import IDENTIFIER, SOURCES, normalise, stem
-from ardiff.corpus.columns import Choice, ColumnError, Columns
-from ardiff.corpus.entries import Entry
-from ardiff.corpus.readers import read_table
-from ardiff.corpus.records import Records, read_records
 from ardiff.metrics.pairing import Id, TextFile
+from ardiff.reading.column_names import IDENTIFIER, SOURCES, normalise, stem
+from ardiff.reading.columns import Choice, ColumnError, Columns
+from ardiff.reading.entries import Entry
+from ardiff.reading.readers import read_table
+from ardiff.reading.records import Records, read_records
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ardiff.core.appearance import oddities
 from ardiff.core.errors import UserError, warn
-from ardiff.core.lines import read_lines
-from ardiff.core.unpacking import inner_suffix
-from ardiff.corpus.columns import ColumnError
-from ardiff.corpus.readers import file_format
-from ardiff.corpus.records import Records
 from ardiff.metrics.pairing import TextFile, filled, grouped, without_numbering
 from ardiff.metrics.segments import OPENING, read_segments
 from ardiff.metrics.tables import OUTPUTS, REFERENCES, SOURCE_SIDE, Side, read_column, side_columns
+from ardiff.reading.columns import ColumnError
+from ardiff.reading.lines import read_lines
+from ardiff.reading.readers import file_format
+from ardiff.reading.records import Records
+from ardiff.reading.text_traits import oddities
+from ardiff.reading.unpacking import inner_suffix
 
 _FAIRSEQ_LINE = re.compile(r"([STHD])-(\d{1,12})\t(.*)", re.DOTALL)
 _COLUMN_BREAK = re.compile(r"\t| \|\|\|(?: |$)")

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import regex
 
-from ardiff.core.appearance import UNSPACED, leaning, sampled, unspaced_language
+from ardiff.reading.text_traits import UNSPACED, leaning, sampled, unspaced_language
 
 _ESCAPE = r"&(?:apos|quot|amp|lt|gt|#\d{1,7}|#x\p{AHex}{1,6});"
 _CLITIC = r"(?:s|t|re|ve|ll|d|m)\b"

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ardiff.core.appearance import spaced_out
-from ardiff.corpus.examples import Example
 from ardiff.metrics.summaries import with_separators
+from ardiff.reading.examples import Example
+from ardiff.reading.text_traits import spaced_out
 
 _MOST_WORDS = 200  # of a source, for the search
 _SAMPLE, _EXAMPLES_AT_ONCE = 1000, 2000

@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 from ardiff.core.limits import MAX_TOKENS, PAD
 from ardiff.core.parts import Choice
 from ardiff.core.settings import Settings
-from ardiff.corpus.source_form import SourceForm, recased
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.nn.settings import NetworkSettings
+from ardiff.tokens.source_form import SourceForm, recased
+from ardiff.tokens.tokenizer import Tokenizer
 
 
 class CheckpointSettings(Settings):

@@ -8,8 +8,8 @@ import re
 from typing import Any, NamedTuple
 
 from ardiff.core.errors import UserError, suggest
-from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
 from ardiff.models.architecture import CheckpointSettings
+from ardiff.tokens.checkpoint_tokenizer import CheckpointTokenizer
 
 _CODE = re.compile(r"[a-z]{2,3}_[A-Z][A-Za-z]{1,3}")  # de_DE or deu_Latn
 

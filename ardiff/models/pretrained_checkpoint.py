@@ -16,10 +16,10 @@ from torch import nn
 from ardiff.core.errors import UserError
 from ardiff.core.files import json_bytes, read_json
 from ardiff.core.limits import MAX_TOKENS
-from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.architecture import CheckpointSettings
 from ardiff.models.checkpoint_languages import Frame, Languages
+from ardiff.tokens.checkpoint_tokenizer import CheckpointTokenizer
+from ardiff.tokens.tokenizer import Tokenizer
 
 _POSITIONS_SPARE = 40  # for the tokens around a text, and for a block of drafts past its end
 _CHARACTERS = "characters.json"

@@ -14,13 +14,13 @@ from torch import Tensor
 from ardiff.core.code import files_reached
 from ardiff.core.errors import UserError
 from ardiff.core.parts import USER_PACKAGE, module_name
-from ardiff.corpus.checkpoint_tokenizer import CheckpointTokenizer
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.architecture import Architecture, Vocabulary
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.folder import CHECKPOINT, SETTINGS, TABLES, TOKENIZER, WEIGHTS, ModelFolder, write_folder
 from ardiff.models.model import Blueprint, Model
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
+from ardiff.tokens.checkpoint_tokenizer import CheckpointTokenizer
+from ardiff.tokens.tokenizer import Tokenizer
 
 
 def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:

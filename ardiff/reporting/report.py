@@ -1,35 +1,32 @@
 """From a folder of scores to the report's files: the findings first, and then the detail."""
 
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ardiff.core.errors import UserError
 from ardiff.core.files import write_bytes
-from ardiff.metrics.results import Results
-from ardiff.reporting import curves, detail_tables, score_tables, trade_offs
-from ardiff.reporting.cautions import cautions
-from ardiff.reporting.claims import judge
-from ardiff.reporting.diagrams import timestep_figures
-from ardiff.reporting.document import Figure, Section, Table
-from ardiff.reporting.findings import best_result, finding_sentences, headline_table
-from ardiff.reporting.ingredients import ingredient_tables
-from ardiff.reporting.names import dataset_label, file_names
-from ardiff.reporting.outputs import packed_outputs
-from ardiff.reporting.pages import render
-from ardiff.reporting.recipes import recipe_tables
-from ardiff.reporting.results_csv import results_csv
-from ardiff.reporting.rivals import rival_table
-from ardiff.reporting.scale import scale_figures, scale_table
-from ardiff.reporting.settings_tables import settings_tables
-from ardiff.reporting.study import Study, grouped, is_trial
-from ardiff.reporting.terms import with_terms
-from ardiff.reporting.trajectories import trajectory_figures
-from ardiff.reporting.usage import generate_command
-from ardiff.reporting.verdicts import Finding, untested_table, verdict_table
+from ardiff.reporting.analysis.cautions import cautions
+from ardiff.reporting.analysis.names import dataset_label, file_names
+from ardiff.reporting.analysis.outputs import packed_outputs
+from ardiff.reporting.analysis.study import Study, grouped, is_trial
+from ardiff.reporting.figures import curves, trade_offs
+from ardiff.reporting.figures.diagrams import timestep_figures
+from ardiff.reporting.figures.trajectories import trajectory_figures
+from ardiff.reporting.findings.claims import judge
+from ardiff.reporting.findings.ingredients import ingredient_tables
+from ardiff.reporting.findings.recipes import recipe_tables
+from ardiff.reporting.findings.rivals import rival_table
+from ardiff.reporting.findings.scale import scale_figures, scale_table
+from ardiff.reporting.findings.summary import best_result, finding_sentences, headline_table
+from ardiff.reporting.findings.usage import generate_command
+from ardiff.reporting.findings.verdicts import Finding, untested_table, verdict_table
+from ardiff.reporting.layout.document import Figure, Section, Table
+from ardiff.reporting.layout.pages import render
+from ardiff.reporting.layout.terms import with_terms
+from ardiff.reporting.tables import detail_tables, score_tables
+from ardiff.reporting.tables.results_csv import results_csv
+from ardiff.reporting.tables.settings_tables import settings_tables
+from ardiff.results.scores import Results
+from ardiff.results.statistics import read_statistics
 
 
 def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path) -> None:
@@ -57,17 +54,6 @@ def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path)
         write_bytes(
             report_folder / path, content.encode(errors="replace") if isinstance(content, str) else content
         )
-
-
-def read_statistics(scores_folder: Path, run: Results) -> dict[str, NDArray[np.float64]]:
-    path = scores_folder / "statistics.npz"
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            return {key: archive[key] for key in run.statistics()}
-    except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path} is missing, damaged or from another run ({error}). Run the score stage again."
-        ) from None
 
 
 def _weight(study: Study) -> tuple[bool, ...]:

@@ -1,6 +1,6 @@
 """Beam search, with k beams."""
 
-from ardiff.samplers._search import Search
+from ardiff.samplers.shared.search import Search
 
 
 class Beam(Search):

@@ -7,7 +7,7 @@ next draft is ready.
 
 import torch
 
-from ardiff.samplers._rounds import InRounds, Writing
+from ardiff.samplers.shared.rounds import InRounds, Writing
 
 
 class CheckedDrafts(InRounds):

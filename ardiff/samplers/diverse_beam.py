@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ardiff.samplers._search import Search
+from ardiff.samplers.shared.search import Search
 
 
 class DiverseBeam(Search):

@@ -1,6 +1,6 @@
 """The likeliest token at each position. All k candidates are the same."""
 
-from ardiff.samplers._search import Search
+from ardiff.samplers.shared.search import Search
 
 
 class Greedy(Search):

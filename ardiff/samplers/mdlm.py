@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ardiff.nn.randomness import RowNoise
-from ardiff.samplers._unmasking import Fill, Unmasking
+from ardiff.samplers.shared.unmasking import Fill, Unmasking
 
 
 class Mdlm(Unmasking):

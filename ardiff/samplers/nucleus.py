@@ -3,7 +3,7 @@
 from pydantic import Field
 from torch import Tensor
 
-from ardiff.samplers._drawing import Drawing, first_mass
+from ardiff.samplers.shared.drawing import Drawing, first_mass
 
 
 class Nucleus(Drawing):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ardiff.nn.masks import lowest
 from ardiff.nn.randomness import RowNoise
-from ardiff.samplers._unmasking import Fill, Unmasking
+from ardiff.samplers.shared.unmasking import Fill, Unmasking
 
 
 class Rdm(Unmasking):

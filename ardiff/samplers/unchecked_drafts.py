@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from pydantic import Field
 
 from ardiff.core.limits import PAD
-from ardiff.samplers._rounds import InRounds, Writing
+from ardiff.samplers.shared.rounds import InRounds, Writing
 
 
 class UncheckedDrafts(InRounds):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ardiff.metrics.results import Results
+from ardiff.results.scores import Results
 from ardiff.tracking.tracker import Tracker
 
 FORMAT = 1

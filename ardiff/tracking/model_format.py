@@ -37,7 +37,9 @@ def gather(folder: Path, scored: Mapping[str, Any], scratch: Path) -> None:
         settings["checksums"][name] = hashlib.sha256(path.read_bytes()).hexdigest()
         write_json(copy / SETTINGS, settings)
     # The code travels too, so that a server needs only what a package index has.
-    left_out = shutil.ignore_patterns("__pycache__", "_pipeline", "bench", "cli", "experiment", "reporting")
+    left_out = shutil.ignore_patterns(
+        "__pycache__", "_pipeline", "bench", "cli", "experiment", "pipeline", "publishing", "reporting"
+    )
     shutil.copytree(Path(__file__).parents[1], scratch / "ardiff", ignore=left_out)
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.files import hash_files
-from ardiff.metrics.results import Dataset, Result
 from ardiff.models.folder import SETTINGS, WEIGHTS
+from ardiff.results.scores import Dataset, Result
 from ardiff.tracking import model_format, store
 from ardiff.tracking.tracker import Tracker, storing_files
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ardiff.core.files import hash_files
-from ardiff.metrics.results import Results
+from ardiff.results.scores import Results
 from ardiff.tracking.tracker import Tracker
 from ardiff.tracking.upgraded import take_over
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ardiff.core.files import hash_values
-from ardiff.metrics.results import Baseline, Dataset, Result, Score, TrainedModel
+from ardiff.results.scores import Baseline, Dataset, Result, Score, TrainedModel
 from ardiff.tracking.tracker import Tracker
 from ardiff.tracking.training import TrainingRun
 from ardiff.tracking.upgraded import take_over

@@ -7,11 +7,11 @@ from statistics import fmean
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from ardiff.corpus.examples import Example
-from ardiff.corpus.tokenizer import SENTENCE_SEPARATOR, Tokenizer
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.models.model import Model
 from ardiff.models.sampler import usual_request
+from ardiff.reading.examples import Example
+from ardiff.tokens.tokenizer import SENTENCE_SEPARATOR, Tokenizer
 
 _SAMPLES = 5
 Scorer = Callable[[list[str], list[list[str]]], Iterable[float]]  # of outputs and their references

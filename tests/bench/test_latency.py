@@ -5,8 +5,8 @@ import pytest
 import ardiff
 import tiny
 from ardiff.bench import latency
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.models.storage import load_model
+from ardiff.tokens.tokenizer import Tokenizer
 
 
 def test_every_engine_does_the_same_work_and_the_faster_comes_first(monkeypatch):

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from ardiff.core.errors import UserError
-from ardiff.core.lines import read_lines
-from ardiff.corpus import archives, commongen, fetch, iwslt14, multi30k, summaries
+from ardiff.corpus import commongen, iwslt14, multi30k, summaries
+from ardiff.reading import archives, fetch
+from ardiff.reading.lines import read_lines
 
 
 def tar_of(files, links=()):

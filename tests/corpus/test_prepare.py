@@ -6,7 +6,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import hash_files, read_json
 from ardiff.corpus.settings import CorpusSettings
 from ardiff.corpus.survey import survey
-from ardiff.corpus.tokenize import tokenize
+from stages.tokenize import tokenize
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import torch
 
 import ardiff
 import tiny
-from ardiff.decoding.export import FILE
+from ardiff.decoding.export.runtime import FILE
+from ardiff.decoding.export.to_onnx import export
 from ardiff.decoding.generator import Generator
-from ardiff.decoding.tracing import export
 from ardiff.models.storage import save_model
 from tiny import SENTENCES
 

@@ -8,11 +8,11 @@ import pytest
 import ardiff
 import tiny
 from ardiff.decoding.candidates import CandidateMaker
-from ardiff.experiment.params import Params
-from ardiff.experiment.plan import Plan
-from ardiff.experiment.workspace import MODELS, PLAN
 from ardiff.mbr.selection import select
 from ardiff.models.storage import save_model
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
+from ardiff.pipeline.workspace import MODELS, PLAN
 from tiny import SENTENCES
 
 

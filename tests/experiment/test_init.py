@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from ardiff.cli.app import app
-from ardiff.corpus.examples import read_split
-from ardiff.experiment.params import Params
+from ardiff.pipeline.params import Params
+from ardiff.reading.examples import read_split
 from folders import Folder, free_port
 
 

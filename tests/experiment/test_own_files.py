@@ -11,11 +11,11 @@ from dvc.ignore import DvcIgnoreFilter
 
 from ardiff.core.errors import UserError
 from ardiff.core.files import write_text
-from ardiff.experiment.checks import hash_inputs
-from ardiff.experiment.ignore_files import add_ignore_patterns
-from ardiff.experiment.inputs import link_inputs_elsewhere, refuse_own_outputs
-from ardiff.experiment.own_files import clear_model, clear_outputs, clear_pools, clear_report, replace_report
-from ardiff.experiment.params import Params
+from ardiff.pipeline.checks import hash_inputs
+from ardiff.pipeline.ignore_files import add_ignore_patterns
+from ardiff.pipeline.inputs import link_inputs_elsewhere, refuse_own_outputs
+from ardiff.pipeline.own_files import clear_model, clear_outputs, clear_pools, clear_report, replace_report
+from ardiff.pipeline.params import Params
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT / "tests/released/30092f7"

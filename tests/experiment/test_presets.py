@@ -5,8 +5,6 @@ import pytest
 from ruamel.yaml import YAML
 
 from ardiff.cli.experiment import _PRESETS
-from ardiff.experiment.params import Params
-from ardiff.experiment.plan import Plan
 from ardiff.experiment.presets import (
     OWN_DATA,
     PACKAGE,
@@ -16,10 +14,12 @@ from ardiff.experiment.presets import (
     to_plain,
     to_text,
 )
-from ardiff.metrics.results import Kind
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.blueprints import build_model
-from ardiff.reporting.paper import all_quotes
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
+from ardiff.reporting.analysis.paper import all_quotes
+from ardiff.results.scores import Kind
 
 PAPER = ["xsum", "cnndm", "iwslt14", "commongen"]
 

@@ -8,7 +8,7 @@ from ardiff.corpus.settings import CorpusSettings
 from ardiff.corpus.survey import covering_length, survey
 from ardiff.experiment import checkpoint_choice, presets, proposal
 from ardiff.experiment.checkpoint_choice import choose_checkpoint
-from ardiff.experiment.params import Params
+from ardiff.pipeline.params import Params
 
 PAIR, SOURCE = (
     {"pretrained": 0.05, "transformer": 0.0016, "ardiff-plus": 0.0032},

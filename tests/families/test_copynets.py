@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import tiny
 from ardiff.core.errors import UserError
-from ardiff.decoding.export import example_graphs
+from ardiff.decoding.export.runtime import example_graphs
 from ardiff.models.model import Batch
 from ardiff.nn.copying import CopyHead
 

@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 
 import tiny
-from ardiff.corpus.tokenizer import Tokenizer
 from ardiff.families import inst, levt
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.model import Batch
 from ardiff.models.storage import vocabulary_of
 from ardiff.nn.drafts import Draft
+from ardiff.tokens.tokenizer import Tokenizer
 
 A, B, C, D, X, MASK = 4, 5, 6, 7, 8, 3
 

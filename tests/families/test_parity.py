@@ -12,8 +12,8 @@ from ardiff.diffusion.losses import Draws, embedding_loss
 from ardiff.diffusion.schedule import add_noise
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.models.architecture import Vocabulary
+from ardiff.models.authors_checkpoints import convert_release
 from ardiff.models.model import Batch
-from ardiff.models.release import convert_release
 
 
 @pytest.fixture(scope="module")

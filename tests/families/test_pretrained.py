@@ -14,13 +14,13 @@ import checkpoints
 import tiny
 from ardiff.core.parts import Choice
 from ardiff.core.text import one_line
-from ardiff.corpus.examples import Example
 from ardiff.decoding.generator import Generator
 from ardiff.models.architecture import CheckpointSettings
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.model import Batch
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
+from ardiff.reading.examples import Example
 
 KINDS = ["t5", "bart"]
 SHIFT = 4

@@ -9,11 +9,11 @@ from nltk.tokenize import TreebankWordTokenizer
 from sacremoses import MosesTokenizer
 from tokenizers.pre_tokenizers import ByteLevel
 
-from ardiff.corpus.examples import Example
-from ardiff.experiment.baselines import outside_outputs
-from ardiff.experiment.scoring import score_outputs
-from ardiff.experiment.sweep import Outside
 from ardiff.metrics.settings import ScoringSettings
+from ardiff.pipeline.baselines import outside_outputs
+from ardiff.pipeline.scoring import score_outputs
+from ardiff.pipeline.scoring_jobs import Outside
+from ardiff.reading.examples import Example
 
 OUTPUTS = [
     "The baker's piñata isn't here today.",

@@ -4,10 +4,10 @@ import shutil
 import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
-from ardiff.core.lines import read_aligned
 from ardiff.metrics import coco
 from ardiff.metrics.intervals import interval
 from ardiff.metrics.protocols.commongen import tokenize
+from ardiff.reading.lines import read_aligned
 from scoring import score
 
 OUTPUTS = ["A dog catches the ball in a park.", "The kids don't dance.", "", "A man rides a horse."]

@@ -6,11 +6,11 @@ import pytest
 from ardiff.bench.mbr import make_pools
 from ardiff.core.errors import UserError
 from ardiff.core.parts import names
-from ardiff.experiment.scoring import _warn_once, remembered, score_outputs
 from ardiff.metrics.intervals import interval, resample
 from ardiff.metrics.measure import Measure
 from ardiff.metrics.protocol import ScoringProtocol
 from ardiff.metrics.settings import ScoringSettings
+from ardiff.pipeline.scoring import _warn_once, remembered, score_outputs
 
 HEAD = "import numpy as np\nfrom ardiff.metrics.protocol import ScoringProtocol\n"
 OWN = {

@@ -7,8 +7,8 @@ from rouge_score.rouge_scorer import RougeScorer
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from ardiff.core.lines import read_lines
 from ardiff.metrics.summaries import with_separators, without_repeats
+from ardiff.reading.lines import read_lines
 from scoring import score
 
 PIECES = ["The ", "cats ", "cat ", "running ", "runs ", "£5m ", "it’s ", "U.S. ", "a_b ", "3.5", "-", "\n"]

@@ -5,10 +5,10 @@ import random
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from ardiff.core.lines import read_lines
-from ardiff.corpus.examples import Example
 from ardiff.metrics.diagnostics import collapse
 from ardiff.metrics.trivial import trivial_outputs
+from ardiff.reading.examples import Example
+from ardiff.reading.lines import read_lines
 from scoring import score
 
 

@@ -89,8 +89,8 @@ def test_a_file_that_may_not_be_read_is_called_that_and_kept(tmp_path, monkeypat
 MEASURED = """
 import sys, ardiff
 from pathlib import Path
-from ardiff.experiment.params import Params
-from ardiff.experiment.plan import Plan
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
 for folder in sys.argv[1:]:
     try:
         ardiff.load(folder, "cpu")

@@ -9,7 +9,7 @@ import tiny
 from ardiff.cli.generate import import_checkpoint
 from ardiff.decoding.generator import Generator
 from ardiff.models.architecture import Vocabulary
-from ardiff.models.release import convert_release
+from ardiff.models.authors_checkpoints import convert_release
 from ardiff.models.storage import save_model
 
 

@@ -18,12 +18,12 @@ import guide
 import tiny
 from ardiff.cli.app import app
 from ardiff.core import parts
-from ardiff.experiment.params import Params
-from ardiff.experiment.plan import Plan
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.blueprints import build_model
 from ardiff.models.model import Batch
 from ardiff.models.storage import save_model
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
 
 ROOT = Path(__file__).parents[2]
 SOURCES = tiny.copying_pairs().sources

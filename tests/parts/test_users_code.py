@@ -10,11 +10,11 @@ import guide
 import tiny
 from ardiff.core.parts import Choice
 from ardiff.decoding.generator import Generator
-from ardiff.experiment.params import Params
-from ardiff.experiment.plan import Plan
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.storage import save_model
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
 
 TOKENIZER = tiny.tokenizer()
 POWER, STAIRS, DROPOUT = (

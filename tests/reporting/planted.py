@@ -5,8 +5,8 @@ import numpy as np
 from ardiff.core.files import write_json, write_text
 from ardiff.metrics.intervals import interval
 from ardiff.metrics.measure import Measure
-from ardiff.metrics.results import Dataset, Result, Results, Sample, Score, TrainedModel, Trajectory
-from ardiff.reporting.study import Study
+from ardiff.reporting.analysis.study import Study
+from ardiff.results.scores import Dataset, Result, Results, Sample, Score, TrainedModel, Trajectory
 
 METRICS = {
     "bleu": ["bleu", "chrf"],

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ardiff.metrics.results import Baseline
-from ardiff.reporting.findings import finding_sentences, headline_table
-from ardiff.reporting.study import Study
+from ardiff.reporting.analysis.study import Study
+from ardiff.reporting.findings.summary import finding_sentences, headline_table
+from ardiff.results.scores import Baseline
 from reporting.planted import Planted
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ardiff.reporting import claims
-from ardiff.reporting.verdicts import verdict_table
+from ardiff.reporting.findings import claims
+from ardiff.reporting.findings.verdicts import verdict_table
 from reporting.planted import Planted
 
 # Each plants the smallest experiment that tests its claim; a positive effect favours the paper.

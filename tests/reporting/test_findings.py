@@ -3,15 +3,15 @@
 import pytest
 from matplotlib.figure import Figure
 
-from ardiff.metrics.results import Trajectory
-from ardiff.reporting.canvas import model_look
-from ardiff.reporting.claims import judge
-from ardiff.reporting.curves import time_figures, training_figures
-from ardiff.reporting.findings import finding_sentences, headline_table
-from ardiff.reporting.scale import scale_figures, scale_table
-from ardiff.reporting.settings_tables import settings_tables
-from ardiff.reporting.trade_offs import diversity_figures
-from ardiff.reporting.trajectories import settled_from
+from ardiff.reporting.figures.curves import time_figures, training_figures
+from ardiff.reporting.figures.trade_offs import diversity_figures
+from ardiff.reporting.figures.trajectories import settled_from
+from ardiff.reporting.findings.claims import judge
+from ardiff.reporting.findings.scale import scale_figures, scale_table
+from ardiff.reporting.findings.summary import finding_sentences, headline_table
+from ardiff.reporting.layout.canvas import model_look
+from ardiff.reporting.tables.settings_tables import settings_tables
+from ardiff.results.scores import Trajectory
 from reporting.planted import Planted, combined
 
 

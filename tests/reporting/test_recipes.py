@@ -1,9 +1,9 @@
 import pytest
 
-from ardiff.metrics.results import Teacher
-from ardiff.reporting.ingredients import ingredient_tables
-from ardiff.reporting.recipes import recipe_tables
-from ardiff.reporting.score_tables import main_tables
+from ardiff.reporting.findings.ingredients import ingredient_tables
+from ardiff.reporting.findings.recipes import recipe_tables
+from ardiff.reporting.tables.score_tables import main_tables
+from ardiff.results.scores import Teacher
 from reporting.planted import Planted
 
 TEACHER = Teacher(model="transformer", outputs=True, weights=True, decoding_seconds=30.0)

@@ -11,12 +11,12 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from ardiff.core.errors import UserError
-from ardiff.experiment.publishing import link_runs
-from ardiff.reporting.curves import time_series
-from ardiff.reporting.document import Cell, Table
-from ardiff.reporting.markup import latex_table
+from ardiff.publishing.copying import link_runs
+from ardiff.reporting.figures.curves import time_series
+from ardiff.reporting.findings.usage import generate_command
+from ardiff.reporting.layout.document import Cell, Table
+from ardiff.reporting.layout.markup import latex_table
 from ardiff.reporting.report import write_report
-from ardiff.reporting.usage import generate_command
 from reporting.planted import Planted, save
 
 HOSTILE = r'=cmd|<script>x</script> \input{/no} $\bad{$ 中文 `*a*` [b](c) {{1}} 5% #_^~& "ß" ../up'

@@ -3,12 +3,12 @@
 import pytest
 from scipy import stats
 
-from ardiff.metrics.results import Baseline, Teacher
-from ardiff.reporting.findings import best_result, finding_sentences
-from ardiff.reporting.names import model_label
-from ardiff.reporting.pretraining import has_seen, pretraining_notes
-from ardiff.reporting.rivals import rival_table
-from ardiff.reporting.study import Study
+from ardiff.reporting.analysis.names import model_label
+from ardiff.reporting.analysis.pretraining import has_seen, pretraining_notes
+from ardiff.reporting.analysis.study import Study
+from ardiff.reporting.findings.rivals import rival_table
+from ardiff.reporting.findings.summary import best_result, finding_sentences
+from ardiff.results.scores import Baseline, Teacher
 from reporting.planted import Planted
 
 

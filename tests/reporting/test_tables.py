@@ -3,9 +3,9 @@ from statistics import fmean
 
 import pytest
 
-from ardiff.reporting import detail_tables, score_tables
-from ardiff.reporting.markup import latex_table, markdown_table
-from ardiff.reporting.paper import all_quotes, quotes_for
+from ardiff.reporting.analysis.paper import all_quotes, quotes_for
+from ardiff.reporting.layout.markup import latex_table, markdown_table
+from ardiff.reporting.tables import detail_tables, score_tables
 from reporting.planted import Planted
 
 

@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 import tiny
 from ardiff.cli.app import app
 from ardiff.decoding.candidates import CandidateMaker
-from ardiff.experiment.params import Params
-from ardiff.experiment.plan import Plan
-from ardiff.experiment.workspace import MODELS, PLAN
 from ardiff.mbr.selection import select
 from ardiff.models.storage import save_model
-from ardiff.reporting.usage import generate_command
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.plan import Plan
+from ardiff.pipeline.workspace import MODELS, PLAN
+from ardiff.reporting.findings.usage import generate_command
 from reporting.planted import Planted
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ardiff.samplers._drawing import first_mass
+from ardiff.samplers.shared.drawing import first_mass
 
 
 @pytest.mark.parametrize("least", [-0.0, -1.0])

@@ -7,7 +7,7 @@ import tiny
 from ardiff.families.transformer import Transformer
 from ardiff.models.interfaces import NextToken
 from ardiff.models.model import Batch
-from ardiff.samplers._search import Frame, beam_search, greedy_search
+from ardiff.samplers.shared.search import Frame, beam_search, greedy_search
 
 
 @pytest.fixture

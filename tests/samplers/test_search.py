@@ -7,7 +7,7 @@ import torch
 
 from ardiff.core.parts import find
 from ardiff.models.sampler import Sampler
-from ardiff.samplers._search import Frame, beam_search
+from ardiff.samplers.shared.search import Frame, beam_search
 from tiny import CPU, noise
 
 START, END, WORDS = 1, 2, (3, 4, 5)

@@ -6,7 +6,7 @@ import torch
 
 import tiny
 from ardiff.core.errors import Paused, UserError
-from ardiff.corpus.examples import Example
+from ardiff.reading.examples import Example
 from ardiff.training import checkpoints
 from ardiff.training.loop import TrainingLoop
 from ardiff.training.pausing import Pause

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ardiff.corpus.examples import Example
+from ardiff.reading.examples import Example
 from ardiff.training.validation import Validator
 
 

@@ -10,11 +10,11 @@ from typing import ClassVar
 import numpy as np
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-from ardiff.core.appearance import spaced_out
 from ardiff.mbr.matches import Matches
 from ardiff.mbr.ngram_utility import NgramUtility
 from ardiff.metrics.measure import brevity_penalty, ratio
 from ardiff.metrics.ngrams import Tokens, WordEncoder
+from ardiff.reading.text_traits import spaced_out
 
 _tokenize = Tokenizer13a()
 

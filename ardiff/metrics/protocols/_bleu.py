@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ardiff.core.appearance import too_short_for_bleu, unspaced_language
 from ardiff.metrics.protocol import ScoringProtocol
+from ardiff.reading.text_traits import too_short_for_bleu, unspaced_language
 
 
 class BleuProtocol(ScoringProtocol):

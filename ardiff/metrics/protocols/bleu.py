@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ardiff.core.appearance import UNSPACED_LANGUAGES, is_segmented, unspaced_language
 from ardiff.metrics.language import Language, bleu_tokenizer
 from ardiff.metrics.measure import Measure, Scores
 from ardiff.metrics.protocol import References
 from ardiff.metrics.protocols._bleu import BleuProtocol
 from ardiff.metrics.translation import bleu_signature, bleu_statistics, chrf_signature, chrf_statistics
+from ardiff.reading.text_traits import UNSPACED_LANGUAGES, is_segmented, unspaced_language
 
 
 class Bleu(BleuProtocol):

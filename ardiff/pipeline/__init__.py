@@ -1,0 +1,1 @@
+"""What the stages share: params.yaml, their jobs and their code lists."""

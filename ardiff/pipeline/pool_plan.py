@@ -1,0 +1,156 @@
+"""From the experiments of params.yaml to the pools that each model has to decode."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import product
+from typing import Any
+
+from ardiff.core.errors import UserError, suggest
+from ardiff.core.parts import Choice, find_at
+from ardiff.decoding.job import PoolJob
+from ardiff.decoding.scored import ScoredDecoding
+from ardiff.models.interfaces import ContinuousTime, Denoiser, TextScorer
+from ardiff.models.request import Request
+from ardiff.models.sampler import Sampler, built_in_samplers, make_request
+from ardiff.pipeline.checks import check_decoding, refuse, split_named
+from ardiff.pipeline.params import ExperimentEntry
+from ardiff.pipeline.resolved_models import Roster
+from ardiff.pipeline.workspace import PARAMS
+from ardiff.results.scores import Kind
+
+_TRAJECTORIES = 3
+
+
+def _variant(request: Request, usual: dict[str, Any], key: str) -> str | None:
+    """How a request differs from the model's usual settings. This becomes part of a file's name."""
+    changes = [
+        f"{name}={value if isinstance(value, str) else str(value).lower()}"
+        for name, value in request.settings.items()
+        if value != usual.get(name)
+    ]
+    if unsafe := [change for change in changes if not re.fullmatch(r"[\w.=+-]{1,60}", change)]:
+        refuse(key, f"{unsafe[0]} cannot name a result. Set it under the model's own decoding.")
+    return ",".join(changes) or None
+
+
+class PoolPlan:
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        # By model and pool name: the pool at its largest k, and by reranker the kinds that ask for each k.
+        self.pools: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
+        self.trajectories: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
+        self.kinds: dict[tuple[str, str], dict[str | None, dict[int, set[Kind]]]] = defaultdict(dict)
+        self._first: dict[
+            tuple[str, bool], PoolJob
+        ] = {}  # by model, and whether its experiment is a main one
+        for name, experiment in roster.params.experiments.items():
+            self._check_reranker(f"experiments.{name}.reranker", experiment)
+            for model, job in self._expand(f"experiments.{name}", experiment):
+                self._add(model, job, experiment)
+        if not self.kinds:
+            refuse("experiments", "nothing is scored. Add an experiment of kind main.")
+
+    def scored(self, model: str) -> ScoredDecoding:
+        """The first row of the model's first main experiment, or else of any other."""
+        blueprint, given = self.roster.blueprints[model], self.roster.decoding[model]
+        job = self._first.get((model, True)) or self._first.get((model, False))
+        request = job.request if job else make_request(blueprint, None, 1, given)
+        return ScoredDecoding(
+            family=blueprint.architecture.family.name,
+            sampler=request.sampler.name,
+            steps=request.steps if job else None,
+            k=job.k if job else 1,
+            utility=self.roster.params.datasets[self.roster.entries[model].dataset].mbr.utility,
+            settings=request.settings,
+            given=given,
+        )
+
+    def _check_reranker(self, key: str, experiment: ExperimentEntry) -> None:
+        if (name := experiment.reranker) is None:
+            return
+        blueprints = self.roster.blueprints
+        if name not in blueprints:
+            refuse(key, f"there is no model '{name}'. {suggest(name, blueprints)}")
+        if not issubclass(blueprints[name].family, TextScorer):
+            family = blueprints[name].architecture.family.name
+            refuse(key, f"{name} is of the {family} family, which cannot rerank. Name a transformer.")
+        if experiment.kind == "trajectory" or max(experiment.k) == 1:
+            refuse(key, "this experiment has no candidates to pick from. Raise k, or remove the reranker.")
+
+    def _models(self, key: str, experiment: ExperimentEntry) -> list[str]:
+        entries = self.roster.entries
+        originals = [name for name, entry in entries.items() if not entry.repeats]
+        chosen = []
+        for pattern in experiment.models:
+            if not (matches := [name for name in originals if fnmatchcase(name, pattern)]):
+                refuse(f"{key}.models", f"no model matches '{pattern}'. {suggest(pattern, originals)}")
+            chosen += matches
+        if experiment.kind == "main":
+            chosen += [name for name, entry in entries.items() if entry.repeats in chosen]
+        return chosen
+
+    def _samplers(self, key: str, experiment: ExperimentEntry, model: str) -> list[Choice]:
+        family = self.roster.blueprints[model].family
+        diffuses = issubclass(family, Denoiser | ContinuousTime)
+        if experiment.kind in ("trajectory", "samplers", "anchors") and not diffuses:
+            refuse(f"{key}.models", f"kind {experiment.kind} is for diffusion models. Remove {model}.")
+        suited = []
+        for choice in experiment.samplers or [Choice(name=family.default_sampler)]:
+            if issubclass(family, find_at(Sampler, choice.name, PARAMS, key, "samplers").needs):
+                suited.append(choice)
+        if not suited:
+            refuse(
+                f"{key}.samplers", f"none suits {model}. Add one of: {', '.join(built_in_samplers(family))}."
+            )
+        return suited
+
+    def _splits(self, key: str, experiment: ExperimentEntry, model: str) -> list[str]:
+        dataset = self.roster.params.datasets[self.roster.entries[model].dataset]
+        if experiment.kind == "main" and "split" not in experiment.model_fields_set:
+            return ["test", *dataset.corpus.further_splits]
+        return [split_named(experiment.split, dataset.corpus, f"{key}.split")]
+
+    def _expand(self, key: str, experiment: ExperimentEntry) -> Iterator[tuple[str, PoolJob]]:
+        if experiment.kind == "diversity" and min(experiment.k) < 2:
+            refuse(f"{key}.k", "Self-BLEU needs at least 2 candidates. The paper has 10.")
+        sources = experiment.sources or (_TRAJECTORIES if experiment.kind == "trajectory" else None)
+        trials = [
+            dict(zip(experiment.decoding, values, strict=True))
+            for values in product(*experiment.decoding.values())
+        ]
+        for trial in trials:
+            check_decoding(trial, key, "decoding")
+        unused = {choice.name for choice in experiment.samplers or ()}
+        for model in self._models(key, experiment):
+            blueprint, own = self.roster.blueprints[model], self.roster.decoding[model]
+            samplers = self._samplers(key, experiment, model)
+            unused -= {choice.name for choice in samplers}
+            for sampler, steps, trial in product(samplers, experiment.steps, trials):
+                count = blueprint.family.most_steps(blueprint) or 1 if steps == "all" else steps
+                try:
+                    request = make_request(blueprint, sampler, count, own | trial, "samplers")
+                except UserError as error:
+                    refuse(f"{key}.steps" if str(error).startswith("steps") else key, f"{model}: {error}")
+                defaults = {
+                    name: field.default
+                    for name, field in find_at(Sampler, sampler.name, PARAMS).model_fields.items()
+                }
+                usual = make_request(blueprint, sampler, count, own).settings
+                usual |= {name: own.get(name, defaults[name]) for name in sampler.settings}
+                variant = _variant(request, usual, key)
+                for split, k in product(self._splits(key, experiment, model), experiment.k):
+                    yield model, PoolJob(split=split, sources=sources, request=request, k=k, variant=variant)
+        if unused:
+            refuse(f"{key}.samplers", f"none of its models has the sampler '{min(unused)}'. Remove it.")
+
+    def _add(self, model: str, job: PoolJob, experiment: ExperimentEntry) -> None:
+        if experiment.kind == "trajectory":
+            self.trajectories[model][job.name] = job
+            return
+        reranker = experiment.reranker if job.k > 1 else None
+        if not reranker:
+            self._first.setdefault((model, experiment.kind == "main"), job)
+        self.kinds[model, job.name].setdefault(reranker, defaultdict(set))[job.k].add(experiment.kind)
+        self.pools[model][job.name] = max(job, self.pools[model].get(job.name, job), key=lambda pool: pool.k)

@@ -1,0 +1,76 @@
+"""The configurations to rerank and score, as the plan hands them on."""
+
+from ardiff.core.settings import Settings
+from ardiff.decoding.job import PoolJob
+from ardiff.mbr.settings import MbrSettings
+from ardiff.metrics.settings import ScoringSettings
+from ardiff.results.scores import Kind
+
+
+class _Picking(Settings):
+    """A pool, and who picks its winners."""
+
+    model: str
+    pool: PoolJob
+    reranker: str | None = None  # without one, MBR or the sampler's own order
+
+    @property
+    def variant(self) -> str | None:
+        return (
+            ",".join(filter(None, [self.pool.variant, self.reranker and f"reranker={self.reranker}"])) or None
+        )
+
+    @property
+    def stem(self) -> str:
+        return f"{self.model}/{self.pool.model_copy(update={'variant': self.variant}).name}"
+
+
+class Cell(_Picking):
+    """One row of the results: the first k candidates of a pool."""
+
+    k: int
+    kinds: list[Kind]
+    sampler_label: str
+    all_steps: bool  # no timestep is skipped
+
+    @property
+    def name(self) -> str:
+        return f"{self.stem}-k{self.k}"
+
+
+class Selection(_Picking):
+    ks: list[int]
+    mbr: MbrSettings
+
+
+class RerankJob(Settings):
+    selections: list[Selection]
+
+
+class ModelFacts(Settings):
+    """What the results say of a model, beyond its training job."""
+
+    label: str
+    unused_network_keys: list[str]
+    repeats: str | None
+    seen: bool | None = None
+
+
+class Outside(Settings):
+    """An outside system's outputs for one split."""
+
+    name: str
+    dataset: str
+    split: str
+    file: str
+    digest: str
+
+
+class ScoreJob(Settings):
+    preset: str
+    cells: list[Cell]
+    corpora: dict[str, str]  # by data set, as are the next two
+    scoring: dict[str, ScoringSettings]
+    mbr: dict[str, MbrSettings]
+    models: dict[str, ModelFacts]
+    outside: list[Outside] = []

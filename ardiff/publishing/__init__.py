@@ -1,0 +1,1 @@
+"""Reports that leave their experiment folder."""

@@ -1,0 +1,116 @@
+"""A finished experiment's report, with what made it, in a folder that can be committed."""
+
+import base64
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ardiff.core.errors import UserError
+from ardiff.core.files import read_versioned, write_bytes, write_json, write_text
+from ardiff.experiment.presets import read_with_comments, to_text
+from ardiff.pipeline.params import Params
+from ardiff.pipeline.workspace import OUTPUTS, PARAMS, SCORES, home
+from ardiff.publishing.privacy import Places, without_own_texts
+from ardiff.publishing.run_export import RunExport
+from ardiff.reporting.layout.document import MLFLOW_UI
+from ardiff.reporting.report import write_report
+from ardiff.results.scores import Results
+from ardiff.tracking import export
+from ardiff.tracking.tracker import Tracker
+
+SCORES_COPY = "scores"  # within a published report; `ardiff join` draws a new report from it
+_LOCK = Path("dvc.lock")
+_RUN_ADDRESS = re.compile(re.escape(MLFLOW_UI) + r"/#/experiments/[^/]*/runs/[\w-]+")
+
+
+def _refuse_stale_results() -> None:
+    if not (PARAMS.is_file() and _LOCK.is_file()):
+        raise UserError("this folder has no finished experiment. Go to one where `dvc repro` has run.")
+    status = [sys.executable, "-m", "dvc", "status", "--quiet", "--with-deps", "score"]
+    if subprocess.run(status, capture_output=True).returncode:
+        raise UserError(
+            "the report is older than this folder's settings, data or code. Run `dvc repro` first."
+        )
+
+
+def _link_figures(folder: Path) -> None:
+    """The page embeds its figures, which a repository need not hold twice."""
+    page = (folder / "index.html").read_text("utf-8")
+    for figure in folder.glob("figures/*.png"):
+        embedded = "data:image/png;base64," + base64.b64encode(figure.read_bytes()).decode()
+        page = page.replace(embedded, f"figures/{figure.name}")
+    write_text(folder / "index.html", page)
+
+
+def link_runs(folder: Path) -> None:
+    """The report's links lead to this folder's MLflow, which its readers will not have."""
+    for page in (folder / "index.html", folder / "README.md"):
+        write_text(page, _RUN_ADDRESS.sub(export.FILE, page.read_text("utf-8")))
+
+
+def make_readable(folder: Path, runs: RunExport) -> None:
+    """Fit a report to readers who have neither the experiment's folder nor its MLflow."""
+    _link_figures(folder)
+    link_runs(folder)
+    write_text(folder / export.FILE, runs.model_dump_json() + "\n")
+
+
+def _refuse_to_overwrite(destination: Path) -> None:
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise UserError(f"{destination} is in the way, and ardiff overwrites nothing. Remove it first.")
+
+
+@contextmanager
+def new_folder(destination: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `destination` only if the block succeeds."""
+    _refuse_to_overwrite(destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
+        (folder := Path(scratch, "report")).mkdir()
+        yield folder
+        folder.replace(destination)
+
+
+def _runs(results: Results) -> Any:
+    if (SCORES / export.FILE).is_file():
+        return read_versioned(SCORES / export.FILE, export.FORMAT)
+    # An earlier release left them only in MLflow, which `dvc pull` does not fetch.
+    tracker = Tracker(home(), results.preset)
+    if not {run.info.run_id for run in tracker.search("")} >= set(export.cited_runs(results)):
+        raise UserError(
+            "MLflow lacks runs that the report cites. Run `ardiff upgrade`, and then `dvc repro`."
+        )
+    return export.export_runs(tracker, results)
+
+
+def _copy_yaml(file: Path, folder: Path, places: Places) -> None:
+    content = read_with_comments(file)
+    before = to_text(content)
+    after = places.hidden_in_prose(to_text(places.hidden(content)))
+    write_bytes(folder / file.name, file.read_bytes() if after == before else after.encode())
+
+
+def publish(destination: Path, with_texts: bool) -> Results:
+    """Write the folder whole or not at all. The report is drawn anew, from only what may be published."""
+    _refuse_to_overwrite(destination)
+    _refuse_stale_results()
+    results, places = Results.read(SCORES), Places()
+    report = Path("reports", results.preset)
+    if destination.resolve().is_relative_to(report.resolve()):
+        raise UserError(f"{destination} lies in {report}, which `dvc repro` writes. Name another folder.")
+    if not with_texts:
+        results = without_own_texts(results, Params.read(PARAMS))
+    with new_folder(destination) as folder:
+        for file in (PARAMS, _LOCK):
+            _copy_yaml(file, folder, places)
+        write_json(folder / SCORES_COPY / "results.json", places.hidden(results.model_dump()))
+        shutil.copyfile(SCORES / "statistics.npz", folder / SCORES_COPY / "statistics.npz")
+        write_report(folder / SCORES_COPY, folder, OUTPUTS)
+        make_readable(folder, RunExport.parse(places.hidden(_runs(results)), SCORES / export.FILE))
+    return results

@@ -1,0 +1,1 @@
+"""What the stored results say, before any of it is worded or drawn."""

@@ -1,0 +1,1 @@
+"""The sentences that a report opens with."""

@@ -1,0 +1,1 @@
+"""What the stages store of their candidates and scores."""

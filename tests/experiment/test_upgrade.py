@@ -1,0 +1,158 @@
+"""Experiment folders that the earlier releases made and ran, brought up to date."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from folders import Folder
+from released import record
+
+pytestmark = pytest.mark.slow
+
+
+def made_by(release, path):
+    if subprocess.run(["git", "cat-file", "-e", release], cwd=Path(__file__).parent).returncode:
+        pytest.skip("this checkout lacks the released commit")
+    record.init(release, path)
+    return Folder(path)
+
+
+@pytest.fixture
+def tiniest(built, tmp_path):
+    """One model of a later release, with an MLflow store that is made already."""
+
+    def make(release):
+        folder = made_by(release, tmp_path / "old")
+        shutil.copy(built / "mlflow.db", folder.path)
+        with folder.params() as params:
+            params["datasets"]["toy"]["training"].update(steps=2, validation={"sources": 1})
+            params["models"] = {"transformer": params["models"]["transformer"]}
+            params["experiments"] = {"main": {"models": ["*"], "sources": 2}}
+            del params["students"]
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def old(tmp_path):
+    folder = made_by("ce92603", tmp_path / "old")
+    with folder.params() as params:
+        params["datasets"]["toy"]["training"].update(
+            steps=50, validation={"every": 25, "sources": 3, "steps": 2}
+        )
+        params["models"] = {name: params["models"][name] for name in ("ardiff", "transformer")}
+        params["students"]["ardiff-plus"]["distillation"] = {"beam": 1}
+        params["experiments"] = {"main": {"models": ["*"], "steps": [2], "k": [2]}}
+    folder.repro()
+    return folder
+
+
+def test_edits_models_scores_and_a_half_finished_training_are_kept(old, tmp_path):
+    released = Folder(shutil.copytree(old.path, tmp_path / "released"))
+    old.edit("ardiff/models/dropout.py", "_WINDOWS = 2**22", "_WINDOWS = 4_194_304")
+    old.edit("ardiff/diffusion/schedule.py", "hence the cap on β", "and so β is capped")
+    (old / "ardiff/notes.txt").write_text("mine")
+    with (old / "dvc.yaml").open("r+") as pipeline:
+        text = pipeline.read().replace("stages:\n", "stages:\n  mine:\n    cmd: echo mine\n\n")
+        pipeline.seek(0)
+        pipeline.write(text)
+    # As if the edited code had trained all but AR-Diffusion, which it had got halfway through.
+    old.run("dvc", "commit", "--force")
+    shutil.rmtree(old / "out/models/ardiff")
+    halfway = next(old.path.glob(".work/train/ardiff-????????????????/step-*25.safetensors"))
+    where = old.run("python", "-c", WHERE_CHECKPOINTS_GO).stdout.strip()
+    (old / where).mkdir()
+    shutil.copy(halfway, old / where)
+    assert "`ardiff upgrade`" in old.run("ardiff", "pack", "ardiff", "job.zip", fails=True).stderr
+
+    kept = old.add_own_files("out/models/transformer/card.md", "reports/released/tables/mine.csv")
+    (old / "reports/released/tables/gone.csv").touch()
+    old.edit("reports/released/README.md", "[CSV]", "[CSV](tables/gone.csv) [CSV]")
+
+    said = old.run("ardiff", "upgrade").stdout
+    assert "will not train again: ardiff-plus, transformer" in said
+    assert (
+        "4_194_304" in (old / "ardiff/nn/dropout.py").read_text()
+        and "echo mine" in (old / "dvc.yaml").read_text()
+    )
+    assert (old / "ardiff/notes.txt").read_text() == "mine" and (old / "parts").is_dir()
+    assert "ardiff/diffusion/schedule.py does not fit" in said
+    assert "β is capped" in (old / "before-upgrade-1/ardiff/diffusion/schedule.py").read_text()
+    assert (old / "params.yaml").read_bytes() == (released / "params.yaml").read_bytes()
+
+    assert [stage for stage in old.repro("report") if not stage.startswith("decode")] == [
+        "train@ardiff",
+        "rerank",
+        "score",
+        "report",
+    ]
+    assert kept() and not (old / "reports/released/tables/gone.csv").exists()
+    assert "resuming from step 25" in old.said
+    assert_close(
+        *(load_file(f / "out/models/ardiff/weights.safetensors") for f in (old, released)), atol=1e-5, rtol=0
+    )
+    assert old.weights("ardiff-plus") == released.weights("ardiff-plus") and old.scores() == released.scores()
+    for stage in ("train", "score"):  # but for AR-Diffusion, which has trained twice
+        names = [run.info.run_name for run in old.runs(stage)]
+        assert sorted(name for name in names if "transformer" in name or "plus" in name) == sorted(
+            run.info.run_name
+            for run in released.runs(stage)
+            if "transformer" in run.info.run_name or "plus" in run.info.run_name
+        )
+    assert "already" in old.run("ardiff", "upgrade").stdout
+
+
+WHERE_CHECKPOINTS_GO = """
+from stages.train import *
+job = read_plan(TrainJob, "train/ardiff")
+fingerprint = hash_values("ardiff", job.model_dump(), hash_data("ardiff", job), workspace.hash_code("train"))
+print(f".work/train/ardiff-{fingerprint}")
+"""
+
+
+def test_a_failed_upgrade_changes_nothing_and_a_model_of_edited_code_stays_with_that_code(tiniest):
+    old = tiniest("99c15fb")
+    old.edit("ardiff/pipeline/fingerprints.py", 'in ("valid", "test"))', 'in ["valid", "test"])')
+    old.repro("train")
+    before = (old / "dvc.yaml").read_bytes(), (old / "dvc.lock").read_bytes()
+    old.edit("dvc.yaml", "stages:\n", "stages:\n  mine: {cmd: echo, outs: [.elsewhere]}\n\n")
+    assert "elsewhere" in old.run("ardiff", "upgrade", fails=True).stderr
+    old.edit("dvc.yaml", "  mine: {cmd: echo, outs: [.elsewhere]}\n\n", "")
+    assert ((old / "dvc.yaml").read_bytes(), (old / "dvc.lock").read_bytes()) == before
+    assert not list(old.path.glob("before-upgrade*"))
+
+    assert "with your edit of ardiff/pipeline/fingerprints.py" in old.run("ardiff", "upgrade").stdout
+    assert "train@transformer" in old.run("dvc", "status").stdout
+    command = "python", "-m", "ardiff", "generate", "out/models/transformer"
+    Folder(old / "before-upgrade-1").run(*command, input=b"Der Hund\n")
+
+
+def test_a_model_that_was_trained_on_its_test_sources_is_not_kept(tiniest):
+    old = tiniest("1aedf44")
+    pairs = [f"sentence {number}\tSatz {number}\n" for number in range(40)]
+    (old / "data/train.tsv").write_text("".join(["source\ttarget\n", *pairs]))
+    (old / "data/test.tsv").write_text("".join(["source\ttarget\n", *pairs[:9]]))
+    with old.params() as params:
+        params["datasets"]["toy"]["corpus"] = {
+            "name": "files",
+            "train": "data/train.tsv",
+            "test": "data/test.tsv",
+        }
+    old.repro("train")
+    assert "transformer will train anew, as its data" in old.run("ardiff", "upgrade").stdout
+    assert Folder(old / "before-upgrade-1").weights("transformer") == old.weights("transformer")
+    assert "train@transformer" in old.run("dvc", "status").stdout
+
+
+def test_a_job_that_was_packed_before_the_upgrade_comes_home(tiniest, tmp_path):
+    old, host = tiniest("30092f7"), Folder(tmp_path)
+    old.run("python", "-m", "ardiff", "pack", "transformer", host / "job.zip")
+    host.run("python", "job.zip")
+    old.run("ardiff", "upgrade")
+    assert "transformer is trained," in old.run("ardiff", "unpack", host / "transformer-result.zip").stdout
+    assert "train@transformer" not in old.run("dvc", "status").stdout
