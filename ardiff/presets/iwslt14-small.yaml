@@ -59,6 +59,8 @@ models:
 students:
   ardiff-plus: {dataset: iwslt14-de-en, family: ardiff-plus, teacher: transformer, distillation: {beam: 1}, training: {steps: 4000, learning_rate: 3.0e-3, validation: {every: 500, steps: 3}}}
 
+# Do not shorten their training from English to German: after 45 minutes, neither reaches 3 validation BLEU.
+# The learning rates are not tuned on this data, and the steps of the models that the published report lacks are estimates.
 # Fifty candidates for every test sentence would take longer than the training, so the larger k have a subset.
 experiments:
   main: {kind: main, models: [ardiff, genie, ardiff-en-de, genie-en-de, diffusion-lm, seqdiffuseq, dinoiser], steps: [20], k: [1]}

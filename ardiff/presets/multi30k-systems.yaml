@@ -1,5 +1,6 @@
 # Every family on Multi30k German→English, with one size of network and about a quarter of an hour on one core.
-# Only ardiff-plus has a teacher. The manual's page on presets says how the learning rates were chosen.
+# Only ardiff-plus has a teacher. Most learning rates won a trial of under a minute between 0.003 and 0.008.
+# Trials that short favour high rates, so a longer search might do better.
 preset: multi30k-systems
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}

@@ -94,7 +94,7 @@ def test_a_tables_preset_has_every_system_of_that_table(table):
 def test_the_help_and_the_manual_name_every_preset():
     presets = {"demo", *(path.stem for path in PACKAGE.glob("presets/*.yaml"))} - {OWN_DATA}
     assert set(re.split(", | or ", _PRESETS)) == presets
-    manual = (PACKAGE.parent / "docs/presets.md").read_text("utf-8")
+    manual = (PACKAGE.parent / "docs/settings.md").read_text("utf-8")
     assert presets <= set(re.findall(r"^\| `([\w-]+)` \|", manual, re.MULTILINE))
 
 

@@ -1,4 +1,4 @@
-"""The committed reports: that they are whole, still open, and are what the README says."""
+"""The committed reports: that they are whole, still open, and are what the README and the manual say."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,7 @@ PUBLISHED = [
     "cnndm-small-bart",
     "iwslt14-small",
 ]
-README_MODELS = {
+MODELS = {
     "AR-Diffusion": "ardiff",
     "GENIE": "genie",
     "Transformer": "transformer",
@@ -43,15 +43,40 @@ README_MODELS = {
     "ardiff-plus": "ardiff-plus",
     "ardiff-plus, taught by it": "ardiff-plus",
     "T5-small, fine-tuned": "t5-small",
-    "Block diffusion on that T5": "block-diffusion",
+    "Copying three sentences": "Lead-3",
 }
+# By the name that a page gives the data: its reports, and their rows that hold the page's metric.
+DATA = {
+    "IWSLT14": (["iwslt14-small"], "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'"),
+    "CNN/DailyMail": (["cnndm-small"], "metric == 'rouge1'"),
+    "CommonGen": (["commongen-small", "commongen-small-rivals", "commongen-pretrained"], "metric == 'bleu4'"),
+}
+README, RESULTS = ((ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md"))
 
 
 def scores(report):
     return pd.read_csv(REPORTS / report / "results.csv").query("origin == 'measured'").dropna(subset="value")
 
 
+def main_rows(data):
+    reports, measure = DATA[data]
+    return pd.concat(map(scores, reports)).query(measure).query("kinds.str.contains('main|baseline')")
+
+
+def table(page, header):
+    """The cells of the table whose first line starts with `header`."""
+    lines = page[page.index(header) :].split("\n\n")[0].splitlines()[2:]
+    assert lines
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+
+def claims(report, dataset):
+    return pd.read_csv(REPORTS / report / f"tables/{dataset}-test-claims.csv")
+
+
 def decoding(row):
+    if row.kinds == "baseline":
+        return "none"
     if row.sampler in ("skip", "mask-predict"):
         return f"{row.steps:.0f} steps × {row.k:.0f}"
     return f"beam {row.k:.0f}" if row.sampler == "beam" else row.sampler.replace("-", " ")
@@ -95,32 +120,81 @@ def test_the_exported_runs_hold_every_score(report):
         assert trained.parameters["model"] == repeats.get((row.model, row.seed), row.model)
 
 
+def test_the_tables_of_scores_are_the_reports():
+    shown = table(README, "| Data | Model |")
+    shown += [["CommonGen", *cells] for cells in table(RESULTS, "| Model | Decoding |")]
+    for data, label, *cells in shown:
+        rows = main_rows(data).fillna({"nfe": 0, "train_examples": 0})
+        reported = [
+            [
+                decoding(row),
+                f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
+                f"{row.nfe:,.0f}",
+                f"{row.train_examples:,.0f}",
+            ]
+            for row in rows[rows.model == MODELS[label]].itertuples()
+        ]
+        assert cells in reported, (data, label)
+
+
+def test_the_figures_in_sentences_are_the_reports():
+    def only(rows, query):
+        (row,) = rows.query(query).itertuples()
+        return row
+
+    def bleu(report, model):
+        rows = scores(report).query("metric == 'bleu' and kinds.str.contains('main') and k == 1")
+        return next(rows[rows.model == model].itertuples()).value
+
+    iwslt, commongen = main_rows("IWSLT14"), main_rows("CommonGen")
+    plus = only(iwslt, "model == 'ardiff-plus' and steps == 2")
+    greedy = only(iwslt, "model == 'transformer' and k == 1")
+    assert f"takes {plus.seconds / greedy.seconds:.1f} times as long" in README
+
+    block, t5 = (only(commongen, f"model == '{name}' and k == 1") for name in ("block-diffusion", "t5-small"))
+    teacher = only(
+        scores("commongen-small-rivals"),
+        "metric == 'bleu4' and kinds.str.contains('main') and model == 'transformer' and k == 5",
+    )
+    anchors = claims("iwslt14-small", "iwslt14-de-en").query("Claim.str.contains('anchor')")
+    (lead,) = set(anchors.Difference.round(1))
+    sampled = scores("cnndm-small-bart").query(
+        "metric == 'self_bleu' and sampler in ['top-k', 'nucleus', 'typical']"
+    )
+    behind = bleu("multi30k-passes", "transformer") - bleu("multi30k-passes", "block-diffusion")
+    for words in (
+        f"in {block.nfe:.0f} passes instead of {t5.nfe:.0f}",
+        f"takes {block.seconds / t5.seconds:.1f} times as long",
+        f"which scores {teacher.value:.1f}",
+        f"leads two others by {lead} BLEU",
+        f"Self-BLEU of {sampled.value.min():.0f} to {sampled.value.max():.0f}",
+        f"greedy search scores {bleu('multi30k', 'transformer'):.1f}",
+        f"trails the Transformer by {behind:.1f} BLEU",
+    ):
+        assert words in RESULTS
+
+
+def differences_from_genie():
+    return {data.split(",")[0]: cells for data, *cells in table(RESULTS, "| Data | Candidates |")}
+
+
 @pytest.mark.parametrize(
-    ("table", "presets", "measure"),
+    ("data", "report", "dataset"),
     [
-        (1, ["commongen-small", "commongen-small-rivals", "commongen-pretrained"], "metric == 'bleu4'"),
-        (2, ["iwslt14-small"], "protocol == 'iwslt-seqdiffuseq'"),
+        ("Multi30k", "multi30k-seeds", "multi30k"),
+        ("IWSLT14 German→English", "iwslt14-small", "iwslt14-de-en"),
+        ("IWSLT14 English→German", "iwslt14-small", "iwslt14-en-de"),
     ],
 )
-def test_the_readmes_tables_are_the_reports(table, presets, measure):
-    text = (ROOT / "README.md").read_text("utf-8").split("| Model | Decoding |")[table]
-    lines = re.findall(r"^\| (.*\[\d+\.\d, .*) \|$", text, re.MULTILINE)
-    rows = pd.concat(map(scores, presets)).query(measure)
-    reported = {
-        (
-            row.model,
-            decoding(row),
-            f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
-            f"{row.nfe:,.0f}",
-            f"{row.train_examples:,.0f}",
-        )
-        for row in rows.query("kinds.str.contains('main')").itertuples()
-    }
-    shown = {(README_MODELS[label], *cells) for label, *cells in (line.split(" | ") for line in lines)}
-    assert shown and not shown - reported
+def test_the_differences_from_genie_are_the_reports(data, report, dataset):
+    claim = claims(report, dataset).set_index("Claim").loc["AR-Diffusion beats GENIE"]
+    lead, low, high = claim[["Difference", "Difference ci_low", "Difference ci_high"]]
+    k, stated = differences_from_genie()[data]
+    assert f"k = {k} minus" in claim.Comparison
+    assert stated == f"{lead:+.1f} [{low:.1f}, {high:.1f}]"
 
 
-def test_the_readmes_difference_from_genie_on_commongen_follows_from_the_outputs(data_dir, tmp_path):
+def test_the_difference_from_genie_on_commongen_follows_from_the_outputs(data_dir, tmp_path):
     """The two models are in separate reports, so neither report holds this difference."""
     dataset = Params.read(REPORTS / "commongen-small/params.yaml").datasets["commongen"]
     prepare(dataset.corpus, tmp_path)
@@ -135,33 +209,42 @@ def test_the_readmes_difference_from_genie_on_commongen_follows_from_the_outputs
 
     lead = bleu4("commongen-small", "ardiff") - bleu4("commongen-small-rivals", "genie")
     low, high = lead.interval
-    stated = re.findall(r"minus GENIE is (.*?\])", (ROOT / "README.md").read_text("utf-8"))
-    assert stated == [f"{lead.value:.1f} [{low:.1f}, {high:.1f}]"]
+    assert differences_from_genie()["CommonGen"] == ["50", f"{lead.value:+.1f} [{low:.1f}, {high:.1f}]"]
 
 
-def test_the_manuals_table_of_systems_is_the_reports():
-    page = (ROOT / "docs/systems/README.md").read_text("utf-8")
-    lines = re.findall(r"^\| `([\w-]+)` \|(.*)\| \[([\w-]+)\]\(\S*reports.*\|$", page, re.MULTILINE)
-    assert set(scores("multi30k-systems").query("kinds.str.contains('main')").model) <= {m for m, *_ in lines}
-    for model, cells, report in lines:
-        rows = scores(report).query("metric == 'bleu' and kinds.str.contains('main')")
-        reported = {
-            (f"{r.value:.1f}", f"{r.nfe:.0f}", f"{r.k:.0f}") for r in rows.itertuples() if r.model == model
-        }
-        one, its_passes, *more = map(str.strip, cells.split("|"))
-        assert {row for row in [(one, its_passes, "1"), tuple(more)] if row[0]} <= reported, model
+def test_the_table_of_families_is_the_reports():
+    shown = {name.strip("`"): cells for name, *cells in table(RESULTS, "| Family |")}
+    assert set(scores("multi30k-systems").query("kinds.str.contains('main')").model) <= set(shown)
+    elsewhere = dict.fromkeys(["ardiff", "genie", "ardiff-plus", "cmlm"], "multi30k")
+    elsewhere["da-transformer"] = "multi30k-passes"
+    for model, cells in shown.items():
+        rows = scores(elsewhere.get(model, "multi30k-systems")).query(
+            "metric == 'bleu' and kinds.str.contains('main')"
+        )
+        assert any(cells), model
+        for cell, candidates in zip(cells, ([1], [5, 10]), strict=True):
+            own = rows[(rows.model == model) & rows.k.isin(candidates)]
+            assert cell in ["", *(f"{row.value:.1f} ({row.nfe:.0f})" for row in own.itertuples())], model
+
+
+def test_the_results_link_to_every_report():
+    assert set(re.findall(r"reports/([\w-]+)/README\.md", RESULTS)) == set(PUBLISHED)
 
 
 def test_links_between_pages_lead_somewhere():
+    broken = []
     for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
         for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', page.read_text("utf-8")):
             name, _, heading = link.partition("#")
             target = page.parent / name if name else page
-            assert target.exists(), f"{page.name}: {link}"
-            if heading:
+            if not target.exists():
+                broken.append(f"{page.name}: {link}")
+            elif heading:
                 titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
-                assert heading in anchors, f"{page.name}: {link}"
+                if heading not in anchors:
+                    broken.append(f"{page.name}: {link}")
+    assert not broken, "\n".join(broken)
 
 
 def test_loaded_runs_give_one_curve_of_bleu_against_steps_for_each_model(tmp_path, monkeypatch):
