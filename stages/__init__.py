@@ -1,4 +1,4 @@
-"""The stages of dvc.yaml, one a file. Run them through `dvc repro`."""
+"""The stages of dvc.yaml, one to a file. Run them through `dvc repro`."""
 
 import atexit
 import gc

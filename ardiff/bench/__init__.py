@@ -1,1 +1,1 @@
-"""Speed measurements of the product's own code, each beside a plain baseline."""
+"""Speed measurements."""

@@ -1,1 +1,1 @@
-"""Errors, settings, files and the lookup of parts: what every other folder builds on."""
+"""What every other package builds on."""

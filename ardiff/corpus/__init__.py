@@ -1,1 +1,1 @@
-"""Data sets, and their preparation into splits."""
+"""From a data set to its prepared splits."""

@@ -1,1 +1,1 @@
-"""Batching, the journal of decoded candidates, trajectories, and what `ardiff.load` returns."""
+"""Running a trained model on many sources."""

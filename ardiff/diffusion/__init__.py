@@ -1,1 +1,1 @@
-"""The maths of the forward and reverse processes."""
+"""The mathematics of diffusion."""

@@ -7,6 +7,8 @@ from torch import Tensor
 
 
 class Transition(NamedTuple):
+    """The factors of z_s = λ·z_t + μ·ẑ_0 + √σ·ε. Each has the shape of the ᾱ that it was made from."""
+
     lam: Tensor
     mu: Tensor
     sigma: Tensor  # a variance

@@ -9,13 +9,16 @@ from ardiff.core.parts import SettingsPart
 
 
 class Schedule(SettingsPart):
-    """How much of a token's signal is left at each timestep. Its fields are its settings."""
+    """The share ᾱ_t of a token's signal that is left at timestep t: z_t = √ᾱ_t·z_0 + √(1 − ᾱ_t)·ε (eq. 1).
+
+    Its fields are its settings.
+    """
 
     kind = "schedules"
 
     @abstractmethod
     def alpha_bar(self, T: int) -> Tensor:
-        """ᾱ[0 … T − 1] in float64, falling within (0, 1)."""
+        """ᾱ [T] for the timesteps 0 … T − 1, in float64, within (0, 1) and never rising."""
 
     def checked(self, T: int) -> Tensor:
         alpha_bar = torch.as_tensor(self.alpha_bar(T), dtype=torch.float64)

@@ -13,13 +13,16 @@ from ardiff.core.parts import SettingsPart
 
 
 class TimestepFunction(SettingsPart):
-    """How far each position has got at each level. Its fields are its settings."""
+    """The paper's f(n, t): the timestep of position n at level t. Its fields are its settings."""
 
     kind = "timesteps"
 
     @abstractmethod
     def table(self, N: int, T: int) -> NDArray[np.int64]:
-        """f[level, position], from all 0 at the first level up to at most T − 1. A step lowers the level."""
+        """f [levels, N], for N positions and T timesteps. A step of decoding lowers the level.
+
+        The first row is all 0. A column never falls as the level rises, and stays below T.
+        """
 
     def count_levels(self, N: int, T: int) -> int:
         """The rows of the checked table. Ours answer without making it, as it can take a gigabyte."""

@@ -1,1 +1,1 @@
-"""Looking after an experiment folder, from making it to upgrading it."""
+"""The upkeep of an experiment folder."""

@@ -1,1 +1,1 @@
-"""One file for each model family. `ardiff.models.model` has the interface."""
+"""The kinds of model, one to a file. `ardiff.models.model` has the interface."""

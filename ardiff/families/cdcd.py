@@ -1,4 +1,8 @@
-"""CDCD (Dieleman et al. 2022): classify noisy embeddings, at the times where the loss changes most."""
+"""CDCD (Dieleman et al. 2022): classify noisy embeddings, at the times where the loss changes most.
+
+The state is z = z_0 + t·ε, which the network reads scaled to unit variance. The loss is the cross-entropy
+of the tokens alone.
+"""
 
 import torch
 import torch.nn.functional as F

@@ -1,4 +1,8 @@
-"""DINOISER (Ye et al. 2023): never train on noise so slight that an embedding gives its token away."""
+"""DINOISER (Ye et al. 2023): never train on noise so slight that an embedding gives its token away.
+
+The state is z = √(1 − t²)·z_0 + t·ε. Training draws t between 1 and the floor √(δ² / (1 + δ²)), where δ²
+is the mean squared distance from an embedding to its nearest neighbour, divided by the embedding size.
+"""
 
 import torch.nn.functional as F
 from torch import Tensor

@@ -1,4 +1,8 @@
-"""The Levenshtein Transformer (Gu et al. 2019): each round deletes, inserts placeholders, and fills them."""
+"""The Levenshtein Transformer (Gu et al. 2019): each round deletes, inserts placeholders, and fills them.
+
+Inserting and filling are learned on references with random tokens removed. Deleting is learned on the
+model's own fillings of those drafts, so that it learns to find its own mistakes.
+"""
 
 import torch
 import torch.nn.functional as F

@@ -16,11 +16,13 @@ from ardiff.nn.stepping import keys_and_values_by_head, step_layer
 
 
 class Transformer(TokenModel, NextToken, TextScorer, Exportable):
+    """p(y | x) = Π p(y_n | y_1 … y_(n − 1), x), learned by cross-entropy with label smoothing of 0.1."""
+
     label = "Transformer"
     default_sampler = "beam"
 
     def states(self, prefix: Tensor, memory: Memory) -> Tensor:
-        """The decoder's output at every position at once."""
+        """The decoder's output [R, N, D] for all tokens `prefix` [R, N], given the encoded source."""
         N = prefix.shape[1]
         causal = torch.full((N, N), -torch.inf, device=prefix.device).triu(1)
         x = self.embed(prefix)

@@ -1,1 +1,1 @@
-"""Migrations: what an earlier release stored, in the terms of this one. Each kind of file has a module."""
+"""Migrations of what earlier releases stored."""

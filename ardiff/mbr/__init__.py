@@ -1,1 +1,1 @@
-"""Minimum Bayes risk selection."""
+"""Choosing one of several candidates."""

@@ -18,7 +18,10 @@ class Blocks(NamedTuple):
 
 
 class Utility(SettingsPart):
-    """A subclass defines `matrix`, and its fields are its settings."""
+    """The u of MBR, which keeps the candidate c_i with the largest Σ u(c_i, c_j) over all j ≠ i.
+
+    A subclass defines `matrix`, and its fields are its settings.
+    """
 
     kind: ClassVar[str] = "utilities"
 

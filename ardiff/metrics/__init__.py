@@ -1,1 +1,1 @@
-"""Scoring protocols and their confidence intervals."""
+"""Scoring outputs against references."""

@@ -18,7 +18,10 @@ References = Sequence[tuple[str, ...]]  # of each source: at least one, and none
 
 
 class ScoringProtocol(SettingsPart):
-    """A subclass defines `statistics` and perhaps `value`, and its fields are its settings."""
+    """A score is `value` of the sum, over the sources, of their rows of `statistics`.
+
+    A subclass defines `statistics` and perhaps `value`, and its fields are its settings.
+    """
 
     kind: ClassVar[str] = "protocols"
     validation: ClassVar[str] = "bleu"  # or rouge: the metric by which training chooses its checkpoint
@@ -44,7 +47,10 @@ class ScoringProtocol(SettingsPart):
     def statistics(
         self, outputs: Sequence[str], references: References, sources: Sequence[str] | None
     ) -> Mapping[str, np.ndarray]:
-        """For each metric, the main one first: one score per source, or one row of counts per source."""
+        """For each metric, the main one first: scores [sources], or rows of counts [sources, counts].
+
+        Each argument has one entry per source. That of `references` is a tuple of texts.
+        """
         raise NotImplementedError
 
     def value(self, metric: str, totals: np.ndarray) -> float:

@@ -1,1 +1,1 @@
-"""The interfaces through which families and samplers meet, shared bases, and model folders."""
+"""What every model has, whatever its family."""

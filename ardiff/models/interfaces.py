@@ -1,6 +1,8 @@
 """What a sampler can ask of a family. A family inherits one of these, and gets every sampler that needs it.
 
 Shapes: B sources with k candidates each make R = B·k rows, a source's candidates side by side.
+S counts source positions, N target positions and T timesteps, and d is the size of an embedding.
+`encoded` is what the family's `encode` returned for the B sources.
 """
 
 from abc import ABC, abstractmethod
@@ -31,7 +33,7 @@ class Denoising(NamedTuple):
 
 
 class Denoiser(ABC):
-    """Continuous diffusion: it predicts clean embeddings from noisy ones."""
+    """Continuous diffusion: it predicts z_0 from z_t = √ᾱ_t·z_0 + √(1 − ᾱ_t)·ε, both [R, positions, d]."""
 
     @abstractmethod
     def denoiser(self, request: Request) -> Callable[[Any, RowNoise], Denoising]:
@@ -87,11 +89,15 @@ Stepper = Callable[[Tensor, Tensor | None], Tensor]
 
 
 class NextToken(ABC):
-    """It writes from left to right."""
+    """It writes from left to right, by p(y_n | y_1 … y_(n − 1), x)."""
 
     @abstractmethod
     def stepper(self, encoded: Any, k: int) -> Stepper:
-        """A new stepper for k rows per source. It remembers the tokens that it has been given."""
+        """A new `step(tokens, parents)` for k rows per source. It remembers the tokens that it was given.
+
+        `tokens` [R] are the rows' newest, and `parents` [R] the rows that they continue, or None for their
+        own. It returns the log-probabilities [R, vocabulary] of the next token.
+        """
 
     def greedy_stepper(self, encoded: Any) -> Stepper:
         """For greedy search on a CPU. A family may replace this to save work.
@@ -165,7 +171,10 @@ class MaskFiller(ABC):
 
     @abstractmethod
     def fill(self, encoded: Any, tokens: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probability and the id [R, N] of the likeliest token at each `wanted` position."""
+        """The log-probability and the id [R, N] of the likeliest token at each `wanted` position.
+
+        `tokens` [R, N] are the partly masked texts, and `wanted` [R, N] is boolean.
+        """
 
 
 class FixedLength(ABC):
@@ -201,7 +210,8 @@ class Attending(NextToken):
     """It writes from left to right and shows its attention to the source, as a coverage penalty needs."""
 
     @abstractmethod
-    def attending_stepper(self, encoded: Any, k: int) -> AttendingStepper: ...
+    def attending_stepper(self, encoded: Any, k: int) -> AttendingStepper:
+        """Like `stepper`, but each step gives log-probabilities [R, vocabulary] and attention [R, S]."""
 
     def stepper(self, encoded: Any, k: int) -> Stepper:
         step = self.attending_stepper(encoded, k)
@@ -219,6 +229,7 @@ class Editor(ABC):
     def edit(self, encoded: Any, rows: Tensor, draft: Draft, empty_penalty: float) -> tuple[Draft, Tensor]:
         """One round on the drafts of the sources numbered `rows`, which rise, and each row's decoder passes.
 
+        `draft` and the passes have one row for each entry of `rows`.
         `empty_penalty` is taken from the log-probability that a slot stays empty.
         """
 
@@ -234,7 +245,11 @@ class Graph(NamedTuple):
 
 
 class Exportable(ABC):
-    """`ardiff export` can store parts of its decoding as graphs, which run without Python's overhead."""
+    """`ardiff export` can store parts of its decoding as graphs, which run without Python's overhead.
+
+    Name those functions in `graphs`, and call each as `self.exported.get(name, function)(…)`. They are
+    traced, so they must not branch on a tensor's values or turn a size into a Python number.
+    """
 
     # What the family calls in place of each graph's function. Empty unless an export is in use.
     exported: Mapping[str, Callable[..., Any]] = {}

@@ -37,7 +37,10 @@ class Pairs(Protocol):
 
 
 class Cost(NamedTuple):
-    """Floating-point operations for one pair, from which times are estimated."""
+    """Floating-point operations for one pair, from which times are estimated.
+
+    Training takes 3·(encoder + decoder) + extra_training, and decoding takes encoder + steps·k·decoder.
+    """
 
     encoder: float
     decoder: float  # of one pass over the whole target
@@ -94,7 +97,10 @@ class Model(nn.Module, Part, ABC):
 
     @abstractmethod
     def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
-        """The sum over the rows of each one's mean loss per token. Draw random numbers from `noise`."""
+        """A scalar: the sum over the batch's B rows of each one's mean loss per token.
+
+        Draw random numbers from `noise`, which has a stream for each row.
+        """
 
     @abstractmethod
     def encode(self, batch: Batch) -> Any:

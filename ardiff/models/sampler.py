@@ -41,7 +41,11 @@ class Sampler(SettingsPart):
 
     @abstractmethod
     def prepare(self, model: Any, request: Request) -> Run:
-        """Work out once whatever all batches of a request share."""
+        """Work out once whatever all batches of a request share, and return `run(encoded, noise, k)`.
+
+        `run` gets the model's encoding of B sources and the noise of their B·k rows, a source's rows side
+        by side. It yields steps, of which the last is the output.
+        """
 
     def check(self, blueprint: Blueprint) -> None:
         """Raise a `UserError` if these settings do not suit this model. It runs before anything trains."""

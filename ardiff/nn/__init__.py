@@ -1,1 +1,1 @@
-"""Layers, rounding, row noise and devices."""
+"""Building blocks for networks."""

@@ -1,1 +1,1 @@
-"""What the stages share: params.yaml, their jobs and their code lists."""
+"""What the stages share."""

@@ -1,1 +1,1 @@
-"""Tables, figures and verdicts. Reads result files and never imports torch."""
+"""From stored results to a report."""

@@ -1,1 +1,1 @@
-"""What the stages store of their candidates and scores."""
+"""The files in which the stages store their results."""

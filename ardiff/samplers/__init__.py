@@ -1,1 +1,1 @@
-"""One file for each sampler. `ardiff.models.sampler` has the interface."""
+"""The ways to decode, one to a file. `ardiff.models.sampler` has the interface."""

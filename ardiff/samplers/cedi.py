@@ -1,4 +1,8 @@
-"""CeDi (Ye et al. 2023): tell the network that there is more noise than there is, so it trusts the source."""
+"""CeDi (Ye et al. 2023): tell the network that there is more noise than there is, so it trusts the source.
+
+With the true time t and the told time τ, a step takes ε̂ = (z − √(1 − τ²)·ẑ_0) / τ, and moves to
+z = √(1 − t²)·ẑ_0 + t·ε̂ at the next t.
+"""
 
 from collections.abc import Iterator
 from typing import Any

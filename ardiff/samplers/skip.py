@@ -15,13 +15,15 @@ from ardiff.nn.randomness import RowNoise
 
 
 class Skip(Sampler):
+    """From pure noise, repeat z ← λ·z + μ·ẑ_0 + √σ·ε (eq. 11). The loop itself is `Jumps.states`."""
+
     needs = Denoiser
     label = "skipping"
 
     round_every_step: bool = True  # snap each prediction to a token's embedding
 
     def transition(self, alpha_bar_t: Tensor, alpha_bar_s: Tensor) -> Transition:
-        """The step from timestep t to an earlier s, for each token."""
+        """λ, μ and σ of each token's step from timestep t to an earlier s (eq. 12). All are [steps, N]."""
         return skip_transition(alpha_bar_t, alpha_bar_s)
 
     def prepare(self, model: Denoiser, request: Request) -> Run:

@@ -1,1 +1,1 @@
-"""From text to token ids, and back."""
+"""The conversion between text and token ids."""

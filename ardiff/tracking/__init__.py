@@ -1,1 +1,1 @@
-"""MLflow. No other folder imports it."""
+"""Logging to MLflow."""

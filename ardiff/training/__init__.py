@@ -1,1 +1,1 @@
-"""Batches, optimisers, checkpoints and the training loop."""
+"""The training loop."""
