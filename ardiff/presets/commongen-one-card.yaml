@@ -1,4 +1,4 @@
-# The paper's AR-Diffusion on CommonGen at its full shape, without the baselines. See docs/gpu.md.
+# The paper's AR-Diffusion on CommonGen at its full shape, without the baselines. See docs/running.md.
 # The test split is CommonGen's dev set; validation uses concept sets held out of train.
 preset: commongen-one-card
 
