@@ -45,7 +45,9 @@ class Footprint:
             layers = network.encoder_layers, network.decoder_layers
             return cls(blueprint, vocabulary, network.width, network.heads, *layers)
         config = blueprint.checkpoint.config
-        encoder, decoder = (getattr(config, side, config) for side in ("encoder", "decoder"))
+        encoder, decoder = (
+            getattr(config, side, config).get_text_config() for side in ("encoder", "decoder")
+        )
         shape = encoder.hidden_size, encoder.num_attention_heads
         return cls(
             blueprint, decoder.vocab_size, *shape, encoder.num_hidden_layers, decoder.num_hidden_layers

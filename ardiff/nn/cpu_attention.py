@@ -42,7 +42,8 @@ class _ByBlocks(torch.autograd.Function):
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         given = zip(ctx.saved_tensors, ctx.needs_input_grad, strict=False)
-        q, k, v, bias = inputs = [t if t is None else t.detach().requires_grad_(needs) for t, needs in given]
+        inputs: list[Any] = [t if t is None else t.detach().requires_grad_(needs) for t, needs in given]
+        q, k, v, bias = inputs
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.set_rng_state(ctx.randomness)  # for the same dropout
             for queries, rows in _blocks(q, k, bias):

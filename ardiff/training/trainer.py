@@ -42,7 +42,7 @@ class Trainer:
     def __init__(self, model: Model, pairs: Pairs, settings: TrainingSettings, seed: int) -> None:
         self.model, self.pairs, self.settings, self.seed = model.train(), pairs, settings, seed
         self.frozen = _freeze_encoder(model) if settings.freeze_encoder else set()
-        self._weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._weights: list[Tensor] = [weight for weight in model.parameters() if weight.requires_grad]
         # The blueprint never changes, and a weight that is not averaged needs no memory of its own.
         shared: dict[int, Any] = {
             id(weight): nn.Parameter(weight.detach(), requires_grad=False)
@@ -51,7 +51,7 @@ class Trainer:
         }
         self.averaged = copy.deepcopy(model, shared | {id(model.blueprint): model.blueprint})
         twins = zip(model.parameters(), self.averaged.eval().requires_grad_(False).parameters(), strict=True)
-        self._averages = [average for weight, average in twins if weight.requires_grad]
+        self._averages: list[Tensor] = [average for weight, average in twins if weight.requires_grad]
         self._gradients = [torch.zeros_like(weight) for weight in self._weights]
         for weight, gradient in zip(self._weights, self._gradients, strict=True):
             weight.grad = gradient
