@@ -27,6 +27,12 @@ def dvc(*arguments: str, shown: bool = False) -> str:
     return done.stdout or ""
 
 
+def lock_records() -> dict[str, Any]:
+    from ruamel.yaml import YAML  # deferred: the host of a packed job may lack it
+
+    return (YAML(typ="safe").load(LOCK) or {}).get("stages", {}) if LOCK.is_file() else {}
+
+
 def stale_stages() -> dict[str, list[Any]]:
     """The stages whose own deps or outputs differ from dvc.lock, each with DVC's list of what differs."""
     for link in LINKS.glob("*"):

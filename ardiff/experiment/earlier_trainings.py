@@ -1,16 +1,15 @@
 """Going back to earlier settings without training again.
 
 DVC's run cache skips a stage whose output persists, as a model's folder does. DVC's cache still has
-the files, so the plan notes which ones a training made, and the train stage fetches them.
+the files, so other stages note which ones a training made, and the train stage fetches them.
 """
 
 import hashlib
 import shutil
 from pathlib import Path
-from typing import Any
 
 from ardiff.core.files import atomic, read_json, write_json
-from ardiff.experiment.dvc_commands import dvc
+from ardiff.experiment.dvc_commands import dvc, lock_records
 from ardiff.experiment.fingerprints import checkpoints_of
 from ardiff.experiment.own_files import clear_model
 from ardiff.experiment.workspace import MODELS, TRAINING
@@ -18,9 +17,9 @@ from ardiff.experiment.workspace import MODELS, TRAINING
 _OUTPUTS = "outputs.json"  # beside a training's checkpoints: DVC's hash of each output, by path
 
 
-def note_trainings(records: dict[str, Any]) -> None:
-    """`records` are those of dvc.lock, by stage."""
-    for stage, record in records.items():
+def note_trainings() -> None:
+    """Those that dvc.lock records."""
+    for stage, record in lock_records().items():
         name, outs = stage.partition("@")[2], {out["path"]: out.get("md5") for out in record.get("outs", ())}
         if (summary := TRAINING / name / "summary.json").as_posix() in outs and summary.is_file():
             found = hashlib.md5(summary.read_bytes(), usedforsecurity=False).hexdigest()

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,6 @@ from ardiff.models.folder import ModelFolder
 
 IN_USE = Path(".dvc/tmp/rwlock")  # which process reads or writes which output
 _OFFER = "Run `ardiff check --repair`, which keeps all finished work."
-
-Records = dict[str, dict[str, Any]]  # by stage, as in dvc.lock
 
 
 def _parse(text: bytes) -> Any:
@@ -94,11 +92,12 @@ def _claims_problem() -> str | None:
 
 
 def _finished(params: Params) -> Iterator[str]:
-    """The trainings and decodings whose outputs were made from the plan and the data that lie in out/."""
+    """The long stages whose outputs were made from the plan and the data that lie in out/."""
     for name in (*params.models, *params.students):
         with suppress(OSError, UserError, KeyError):
             ModelFolder.open(MODELS / name)
             if read_json(TRAINING / name / "summary.json")["fingerprint"] == training_of(name).fingerprint:
+                yield from [f"distil@{name}"] * (name in params.students)
                 yield stage_name(f"train/{name}", params.students)
             if read_json(POOLS / name / "index.json")["fingerprint"] == decoding_of(name):
                 yield stage_name(f"decode/{name}", params.students)
@@ -120,20 +119,6 @@ def refuse_damage(params: Params) -> None:
             warn(f"{MODELS / name} is trained, but {LOCK} has no record of it. {_OFFER}")
 
 
-def _cached_records(students: Container[str]) -> Records:
-    """Each stage's newest record in DVC's run cache. DVC checks it against the files, as it does any."""
-    records: Records = {}
-    runs = Path(dvc("cache", "dir").strip(), "runs")
-    for path in sorted(runs.glob("*/*/*"), key=lambda path: path.stat().st_mtime):
-        if path.suffix == ".tmp":  # half written, and DVC would take it for the newest
-            path.unlink()
-        elif _is_whole(record := _parse(path.read_bytes())):
-            command = record["cmd"] if isinstance(record["cmd"], str) else record["cmd"][0]
-            if job := re.fullmatch(r"python -m stages\.(\w+(?: \S+)?)", command):
-                records[stage_name(job[1].replace(" ", "/"), students)] = record
-    return records
-
-
 def _write_lock(content: dict[str, Any]) -> None:
     text = io.BytesIO()
     YAML().dump(content, text)
@@ -141,7 +126,7 @@ def _write_lock(content: dict[str, Any]) -> None:
 
 
 def repair(params: Params) -> str:
-    """Touches no output. Lost records come from DVC's run cache, or else from the outputs' fingerprints."""
+    """Touches no output. The long stages' lost records come from their outputs' fingerprints."""
     if _dvc_is_running():
         raise UserError("DVC is running in this folder. Let it finish, or stop it; then repair.")
     done = []
@@ -154,18 +139,9 @@ def repair(params: Params) -> str:
         write_bytes(copy, LOCK.read_bytes())
         _write_lock(lock)
         done.append(f"Rewrote {LOCK} with its {len(lock['stages'])} whole records. The old file is {copy}.")
-    cached = _cached_records(params.students)
-    lost = {
-        stage: record
-        for stage, record in cached.items()
-        if stage not in lock["stages"] and all(Path(out["path"]).exists() for out in record.get("outs", ()))
-    }
-    # These overrule the cache's newest record, which may be of other settings than the outputs are.
-    unrecorded = [stage for stage in _finished(params) if stage not in lock["stages"]]
-    if lost:
-        _write_lock(lock | {"stages": lock["stages"] | lost})
-    if unrecorded:
+    for record in Path(dvc("cache", "dir").strip(), "runs").glob("*/*/*.tmp"):
+        record.unlink()  # half written, and DVC would take it for the newest
+    if unrecorded := [stage for stage in _finished(params) if stage not in lock["stages"]]:
         dvc("commit", "--force", *unrecorded)
-    if restored := list(dict.fromkeys([*lost, *unrecorded])):
-        done.append(f"Restored the records of {', '.join(restored)}.")
+        done.append(f"Restored the records of {', '.join(unrecorded)}.")
     return "\n".join([*done, "Run `dvc repro` to go on."]) if done else "Nothing needs repair."

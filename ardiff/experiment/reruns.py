@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from ardiff.core.files import json_bytes
 from ardiff.experiment.code_lists import CodeList
-from ardiff.experiment.dvc_commands import LOCK, dvc, stage_name, stale_stages
+from ardiff.experiment.dvc_commands import dvc, lock_records, stage_name, stale_stages
 from ardiff.experiment.plan import Plan
 from ardiff.experiment.workspace import PLAN, POOLS
 
@@ -44,10 +42,6 @@ def _explain(name: str, now: Any, earlier: Path) -> str:
 
 def _overlap(first: str, second: str) -> bool:
     return Path(first).is_relative_to(second) or Path(second).is_relative_to(first)
-
-
-def lock_records() -> dict[str, Any]:
-    return (YAML(typ="safe").load(LOCK) or {}).get("stages", {}) if LOCK.is_file() else {}
 
 
 def reruns(plan: Plan) -> dict[str, str]:

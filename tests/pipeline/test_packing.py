@@ -1,10 +1,8 @@
 """A packed job, on a host that has only the libraries of a usual GPU image."""
 
 import signal
-import sysconfig
 import venv
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -31,9 +29,9 @@ def with_their_needs(names):
 def host(tmp_path):
     venv.create(tmp_path / "host/env")
     (site,) = tmp_path.glob("host/env/lib/*/site-packages")
-    tops = {file.parts[0] for library in with_their_needs(ON_THE_HOST) for file in library.files}
-    for name in tops - {"..", "__pycache__"}:
-        (site / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
+    tops = {file.parts[0]: library for library in with_their_needs(ON_THE_HOST) for file in library.files}
+    for name in tops.keys() - {"..", "__pycache__"}:
+        (site / name).symlink_to(tops[name].locate_file(name))
     folder = Folder(tmp_path / "host")
     folder.environment |= {"PATH": str(folder / "env/bin"), "PYTHONPATH": ""}
     probe = "import sys, importlib.util as u; print([name for name in sys.argv[1:] if u.find_spec(name)])"

@@ -56,7 +56,9 @@ def test_the_repair_gives_back_the_records_and_keeps_the_damaged_file(params):
     repair(params)
     mended = YAML(typ="safe").load(LOCK)["stages"]
     assert mended == {
-        stage: records[stage] for stage in records if stage not in ("tokenize@own", "rerank", "report")
+        stage: records[stage]
+        for stage in records
+        if stage not in ("tokenize@own", "rerank", "score", "report")
     }
     assert [file.read_bytes() for file in Path(".work/repair").iterdir()] == [cut]
     refuse_damage(params)

@@ -11,7 +11,6 @@ from ardiff.experiment.estimate import estimate
 from ardiff.experiment.inputs import link_inputs_elsewhere
 from ardiff.experiment.params import Params
 from ardiff.experiment.plan import Plan
-from ardiff.experiment.reruns import lock_records
 from ardiff.experiment.workspace import PARAMS, PLAN, home
 
 
@@ -31,4 +30,4 @@ def plan() -> None:
     print(estimate(planned))
     planned.write(PLAN)
     link_inputs_elsewhere(planned.params)
-    note_trainings(lock_records())
+    note_trainings()
