@@ -182,6 +182,8 @@ class Proposal:
             self.notes.append(f"Left out {TEACHER} and {STUDENT}: {no_time}.")
             return
         self._add(TEACHER, teacher)
+        if not self.survey.suffices:  # by words, the early weights that write only "the the" can score best
+            training["validation"]["metric"] = "chrf"
         self._note_cut(TEACHER, sources, lengths["source_length"], choices)
         if not (self.survey.suffices and self._add_student(share)):
             self.notes.append(f"Left out {STUDENT}: {no_time if self.survey.suffices else few_pairs}.")

@@ -79,6 +79,7 @@ def test_only_models_that_can_learn_are_proposed_and_they_get_all_the_time(
     assert list(seconds) == models and reason in " ".join(made.notes) and bool(reason) == bool(made.notes)
     assert made.seconds == pytest.approx(60 * minutes, rel=0.06)
     assert 0.85 * (60 * minutes - 80) < sum(seconds.values()) < 60 * minutes
+    assert (params.datasets["own"].training.validation.metric == "chrf") or pretrained or target != VARIED
     assert models == ["pretrained"] or params.datasets["own"].training.steps >= 1000
 
 
