@@ -15,7 +15,7 @@ def interrupt_training(folder, how=signal.SIGKILL):
     with folder.background("dvc", "repro") as process:
         wait_for(lambda: len(folder.checkpoints()) > 1)
         assert stop(process, how) != 0
-    assert "Traceback" not in folder.log.read_text() and not (folder / "out/models/ardiff").exists()
+    assert "Traceback" not in folder.log.read_text() and not any(folder.path.glob("out/models/*/weights.*"))
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
