@@ -4,11 +4,11 @@ import os
 from contextlib import suppress
 from importlib import metadata
 
+from ardiff.pipeline.earlier_trainings import note_trainings
+
 from ardiff import __version__
 from ardiff.core.errors import exit_on_user_error, warn
-from ardiff.experiment.earlier_trainings import note_trainings
 from ardiff.experiment.estimate import estimate
-from ardiff.experiment.reruns import lock_records
 from ardiff.pipeline.inputs import link_inputs_elsewhere
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.plan import Plan
@@ -31,7 +31,7 @@ def plan() -> None:
     print(estimate(planned))
     planned.write(PLAN)
     link_inputs_elsewhere(planned.params)
-    note_trainings(lock_records())
+    note_trainings()
 
 
 if __name__ == "__main__":

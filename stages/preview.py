@@ -1,9 +1,11 @@
-"""A report of the models that are finished so far. The later stages find its work in their caches."""
+"""Runs after each decoding, and may report on the finished models. Later stages reuse its work."""
 
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+from ardiff.pipeline.earlier_trainings import note_trainings
 
 from ardiff.core.errors import UserError, exit_on_user_error
 from ardiff.core.files import read_json
@@ -63,5 +65,6 @@ def preview() -> None:
 
 if __name__ == "__main__":
     with exit_on_user_error():
+        note_trainings()
         if "--now" in sys.argv or read_plan(Context, "context").runtime.preview:
             preview()

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from ardiff.pipeline.earlier_trainings import restore_training
 
 from ardiff.core.errors import Paused, exit_on_user_error
 from ardiff.core.files import exclusively, read_json
 from ardiff.core.parts import HERE, SettingsPart, find, users_errors
 from ardiff.decoding.job import subset
-from ardiff.experiment.earlier_trainings import restore_training
 from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.folder import CHECKPOINT
 from ardiff.models.model import Model

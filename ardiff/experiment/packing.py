@@ -17,12 +17,12 @@ from typing import Any
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.files import atomic, check_format, hash_files
 from ardiff.experiment import packed_main
-from ardiff.experiment.dvc_commands import dvc, stage_name
 from ardiff.experiment.packed_main import LIBRARIES, MANIFEST
 from ardiff.models.folder import ModelFolder
 from ardiff.pipeline import workspace
 from ardiff.pipeline.checks import input_files
 from ardiff.pipeline.code_lists import CodeList
+from ardiff.pipeline.dvc_commands import dvc, stage_name
 from ardiff.pipeline.fingerprints import decoding_of, training_of
 from ardiff.pipeline.own_files import clear_model, clear_pools, files_under
 from ardiff.pipeline.params import Params
