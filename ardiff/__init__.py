@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ardiff.decoding.generator import Generator
 
 __all__ = ["UserError", "__version__", "load"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def load(model_dir: str | PathLike[str], device: str = "auto", *, trust_code: bool = False) -> Generator:

@@ -4,11 +4,10 @@ import os
 from contextlib import suppress
 from importlib import metadata
 
-from ardiff.pipeline.earlier_trainings import note_trainings
-
 from ardiff import __version__
 from ardiff.core.errors import exit_on_user_error, warn
 from ardiff.experiment.estimate import estimate
+from ardiff.pipeline.earlier_trainings import note_trainings
 from ardiff.pipeline.inputs import link_inputs_elsewhere
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.plan import Plan

@@ -5,11 +5,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from ardiff.pipeline.earlier_trainings import note_trainings
-
 from ardiff.core.errors import UserError, exit_on_user_error
 from ardiff.core.files import read_json
 from ardiff.core.parts import HERE, users_errors
+from ardiff.pipeline.earlier_trainings import note_trainings
 from ardiff.pipeline.fingerprints import decoding_of, training_of
 from ardiff.pipeline.own_files import replace_report
 from ardiff.pipeline.runtime import Context

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from ardiff.pipeline.earlier_trainings import restore_training
 
 from ardiff.core.errors import Paused, exit_on_user_error
 from ardiff.core.files import exclusively, read_json
@@ -22,6 +21,7 @@ from ardiff.models.pretrained_checkpoint import Extensible
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.nn.devices import describe, pick_device, tune_process
 from ardiff.pipeline.code_lists import current_code
+from ardiff.pipeline.earlier_trainings import restore_training
 from ardiff.pipeline.fingerprints import Training, training_of
 from ardiff.pipeline.launch import command_began, is_worker, launch, place, process_group
 from ardiff.pipeline.own_files import clear_model

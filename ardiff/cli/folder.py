@@ -8,20 +8,14 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
-from ardiff.core.errors import UserError, warn
+from ardiff.core.errors import UserError
 
 
-def hand_over_to_the_folders_copy(needs: str) -> None:
+def hand_over_to_the_folders_copy() -> None:
     """The stages run the folder's own copy of ardiff, so only that copy can say what they would do."""
     own, running = Path("ardiff"), Path(__file__).parents[1]
     if not (own / "__main__.py").is_file() or not Path("params.yaml").is_file() or own.samefile(running):
         return
-    if not (own / "cli/folder.py").is_file():
-        if needs != "check":
-            raise UserError(
-                f"this folder's copy of ardiff is too old for {needs}. Run `ardiff upgrade` first."
-            )
-        warn("this folder has an older copy of ardiff. `ardiff upgrade` brings it up to date.")
     _run_here("ardiff", *sys.argv[1:])
 
 
@@ -36,7 +30,7 @@ def check(
     ] = False,
 ) -> None:
     """Check this folder's params.yaml, estimate its time on this machine, and say what would run, and why."""
-    hand_over_to_the_folders_copy("check --repair" if repair else "check")
+    hand_over_to_the_folders_copy()
     from ardiff.experiment import repair as repairing
     from ardiff.pipeline.params import Params
     from ardiff.pipeline.workspace import PARAMS
@@ -58,7 +52,7 @@ def check(
 
 def preview() -> None:
     """Score the models that are finished so far, and write their report beside the final one."""
-    hand_over_to_the_folders_copy("preview")
+    hand_over_to_the_folders_copy()
     if not Path("stages/preview.py").is_file():
         raise UserError("this is not an experiment folder. Go to one that `ardiff init` made.")
     _run_here("stages.preview", "--now")
@@ -76,7 +70,7 @@ def pack(
     ] = None,
 ) -> None:
     """Pack a model's training and decoding into a file that `python FILE` runs, without DVC or a network."""
-    hand_over_to_the_folders_copy("pack")
+    hand_over_to_the_folders_copy()
     from ardiff.experiment import packing
 
     packing.pack(model, file, python or packing.THIS_PYTHON, machine, carry or [])
@@ -89,7 +83,7 @@ def unpack(
     ],
 ) -> None:
     """Take a packed job's result in. DVC then counts it as done, and MLflow has its curves."""
-    hand_over_to_the_folders_copy("unpack")
+    hand_over_to_the_folders_copy()
     from ardiff.experiment import packing
     from ardiff.tracking.tracker import explained_failures
 

@@ -22,7 +22,7 @@ def publish(
     """Write this experiment's report to DIR, with its params.yaml, dvc.lock and MLflow runs."""
     # So that the user's edits of the report count. An older copy would publish their texts.
     if Path("ardiff/publishing/privacy.py").is_file():
-        hand_over_to_the_folders_copy("publish")
+        hand_over_to_the_folders_copy()
     from ardiff.publishing import copying
     from ardiff.tracking.export import cited_runs
     from ardiff.tracking.tracker import explained_failures

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ardiff.core.code import hash_code
-from ardiff.core.errors import UserError
+from ardiff.core.errors import UserError, warn
 from ardiff.core.files import read_versioned
 from ardiff.experiment.scaffold import MANIFEST_FORMAT, copied_files
+from ardiff.formats.experiment_folder import moved_files
 from ardiff.pipeline.workspace import MANIFEST
-
-# The first release wrote no manifest, so this is the one that it would have, and where its files have moved.
-_FIRST_RELEASE = Path(__file__).with_name("first-release.json")
 
 
 class Edit(NamedTuple):
@@ -43,11 +41,15 @@ def _changes_code(path: Path, original: bytes | None) -> bool:
 
 
 def find_edits() -> list[Edit]:
-    manifest, edits = read_versioned(MANIFEST if MANIFEST.is_file() else _FIRST_RELEASE, MANIFEST_FORMAT), []
+    if not MANIFEST.is_file():
+        warn("this folder has no record of its original code, so edits of that code cannot be found or kept.")
+        return []
+    manifest, edits = read_versioned(MANIFEST, MANIFEST_FORMAT), []
+    moved = moved_files(manifest["format"])
     for name, content in copied_files(Path()).items():
         if content != (copied := manifest["files"].get(name)):
             original = _git("cat-file", "blob", copied) if copied else None
-            moved_to = manifest.get("moved", {}).get(name, name)
+            moved_to = moved.get(name, name)
             edits.append(Edit(name, copied is None, original, _changes_code(Path(name), original), moved_to))
     return edits
 

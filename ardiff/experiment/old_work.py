@@ -14,20 +14,21 @@ from ruamel.yaml import YAML
 from ardiff.core.errors import UserError
 from ardiff.core.files import hash_files, hash_values, read_json
 from ardiff.experiment.edits import Edit
+from ardiff.formats.experiment_folder import stages_package
 from ardiff.pipeline.dvc_commands import LOCK, dvc, stage_name, stale_stages
 from ardiff.pipeline.workspace import DATA, MANIFEST, MODELS, PLAN, TOKENS, TRAINING, pairs_folder
 
 # These two run on the folder's own copy of the code, be it the old or the new one.
 _FINGERPRINT = """
-from ardiff.pipeline.fingerprints import training_of
+from PACKAGE.fingerprints import training_of
 def answer(name):
     return training_of(name).fingerprint
 """
 _OWN_PAIRS = """
 import pathlib, tempfile
 from ardiff.core.files import hash_files
-from ardiff.pipeline import own_tokens
-from ardiff.pipeline.workspace import read_plan
+from PACKAGE import own_tokens
+from PACKAGE.workspace import read_plan
 from ardiff.training.job import TrainJob
 def answer(name):
     job = read_plan(TrainJob, f"train/{name}")
@@ -51,7 +52,8 @@ def _ask_the_folders_code(script: str, names: list[str]) -> dict[str, str]:
     if not names:
         return {}
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONSAFEPATH"}
-    command = [sys.executable, "-c", script + _ANSWERS, *names]
+    package = stages_package(read_json(MANIFEST)["format"])
+    command = [sys.executable, "-c", script.replace("PACKAGE", package) + _ANSWERS, *names]
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
@@ -117,10 +119,7 @@ class OldWork:
         return stage_name(job, self.students) not in self._stale
 
     def _code_of(self, job: str) -> list[str]:
-        if self._format:
-            return list(read_json(PLAN / f"code/{job}.json")["files"])
-        deps = YAML(typ="safe").load(Path("dvc.yaml"))["stages"][job.partition("/")[0]]["do"]["deps"]
-        return [dep for dep in deps if dep.startswith(("ardiff", "stages"))]
+        return list(read_json(PLAN / f"code/{job}.json")["files"]) if self._format else []
 
     def _fingerprints(self) -> dict[str, str]:
         found = {name: read_json(TRAINING / name / "summary.json")["fingerprint"] for name in self.trained}
@@ -128,7 +127,11 @@ class OldWork:
         if self._format:
             return found | _ask_the_folders_code(_FINGERPRINT, unfinished)
         for name in unfinished:  # the first release worked them out inside its train stage
-            job, code = self.trainings[name], map(Path, self._code[f"train/{name}"])
+            deps = YAML(typ="safe").load(Path("dvc.yaml"))["stages"]["train"]["do"]["deps"]
+            job, code = (
+                self.trainings[name],
+                (Path(dep) for dep in deps if dep.startswith(("ardiff", "stages"))),
+            )
             tokenizer, *_, valid = _data_files(job["dataset"])
             pairs = (pairs_folder(name, job["dataset"], job["teacher"]) / file for file in _PAIRS)
             with suppress(FileNotFoundError):

@@ -11,11 +11,12 @@ from ardiff.core.errors import UserError, warn
 from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
 from ardiff.experiment.presets import PACKAGE, PIPELINE
+from ardiff.formats.experiment_folder import FORMAT as MANIFEST_FORMAT
 from ardiff.pipeline.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
 from ardiff.pipeline.workspace import INPUTS, LINKS, MANIFEST, PARAMS
 
 COPIED = ("dvc.yaml", "stages", "ardiff")
-MANIFEST_FORMAT = 2  # 1 had no `kept`
+
 _MADE = (PARAMS.name, *COPIED, ".dvc")
 
 

@@ -52,6 +52,7 @@ LESS_USUAL = [
     ((*MEANINGS, *_ASKING), ("ref", "reference", "human_reference", "target", "summary")),
     (CONTEXTS, ("response",)),
     (("user",), ("assistant",)),
+    (("body", "email_body", "email", "text", "article"), ("subject", "subject_line", "title", "headline")),
 ]
 # Those that name a source even without their target. A lone "user" is more often an author.
 SOURCES = tuple(dict.fromkeys(name for row, _ in (*LESS_USUAL, *USUAL) for name in row if name != "user"))

@@ -52,37 +52,22 @@ def old(tmp_path):
     return folder
 
 
-def test_edits_models_scores_and_a_half_finished_training_are_kept(old, tmp_path):
+def test_the_first_releases_models_scores_and_a_half_finished_training_are_kept(old, tmp_path):
     released = Folder(shutil.copytree(old.path, tmp_path / "released"))
-    old.edit("ardiff/models/dropout.py", "_WINDOWS = 2**22", "_WINDOWS = 4_194_304")
-    old.edit("ardiff/diffusion/schedule.py", "hence the cap on β", "and so β is capped")
-    (old / "ardiff/notes.txt").write_text("mine")
-    with (old / "dvc.yaml").open("r+") as pipeline:
-        text = pipeline.read().replace("stages:\n", "stages:\n  mine:\n    cmd: echo mine\n\n")
-        pipeline.seek(0)
-        pipeline.write(text)
-    # As if the edited code had trained all but AR-Diffusion, which it had got halfway through.
-    old.run("dvc", "commit", "--force")
+    # As if AR-Diffusion had got only halfway.
     shutil.rmtree(old / "out/models/ardiff")
     halfway = next(old.path.glob(".work/train/ardiff-????????????????/step-*25.safetensors"))
     where = old.run("python", "-c", WHERE_CHECKPOINTS_GO).stdout.strip()
     (old / where).mkdir()
     shutil.copy(halfway, old / where)
-    assert "`ardiff upgrade`" in old.run("ardiff", "pack", "ardiff", "job.zip", fails=True).stderr
 
     kept = old.add_own_files("out/models/transformer/card.md", "reports/released/tables/mine.csv")
     (old / "reports/released/tables/gone.csv").touch()
     old.edit("reports/released/README.md", "[CSV]", "[CSV](tables/gone.csv) [CSV]")
 
-    said = old.run("ardiff", "upgrade").stdout
-    assert "will not train again: ardiff-plus, transformer" in said
-    assert (
-        "4_194_304" in (old / "ardiff/nn/dropout.py").read_text()
-        and "echo mine" in (old / "dvc.yaml").read_text()
-    )
-    assert (old / "ardiff/notes.txt").read_text() == "mine" and (old / "parts").is_dir()
-    assert "ardiff/diffusion/schedule.py does not fit" in said
-    assert "β is capped" in (old / "before-upgrade-1/ardiff/diffusion/schedule.py").read_text()
+    done = old.run("ardiff", "upgrade")
+    assert "will not train again: ardiff-plus, transformer" in done.stdout and (old / "parts").is_dir()
+    assert "cannot be found or kept" in done.stderr and (old / "before-upgrade-1/ardiff/errors.py").is_file()
     assert (old / "params.yaml").read_bytes() == (released / "params.yaml").read_bytes()
 
     assert [stage for stage in old.repro("report") if not stage.startswith("decode")] == [
@@ -117,7 +102,7 @@ print(f".work/train/ardiff-{fingerprint}")
 
 def test_a_failed_upgrade_changes_nothing_and_a_model_of_edited_code_stays_with_that_code(tiniest):
     old = tiniest("99c15fb")
-    old.edit("ardiff/pipeline/fingerprints.py", 'in ("valid", "test"))', 'in ["valid", "test"])')
+    old.edit("ardiff/experiment/fingerprints.py", 'in ("valid", "test"))', 'in ["valid", "test"])')
     old.repro("train")
     before = (old / "dvc.yaml").read_bytes(), (old / "dvc.lock").read_bytes()
     old.edit("dvc.yaml", "stages:\n", "stages:\n  mine: {cmd: echo, outs: [.elsewhere]}\n\n")
@@ -126,7 +111,7 @@ def test_a_failed_upgrade_changes_nothing_and_a_model_of_edited_code_stays_with_
     assert ((old / "dvc.yaml").read_bytes(), (old / "dvc.lock").read_bytes()) == before
     assert not list(old.path.glob("before-upgrade*"))
 
-    assert "with your edit of ardiff/pipeline/fingerprints.py" in old.run("ardiff", "upgrade").stdout
+    assert "with your edit of ardiff/experiment/fingerprints.py" in old.run("ardiff", "upgrade").stdout
     assert "train@transformer" in old.run("dvc", "status").stdout
     command = "python", "-m", "ardiff", "generate", "out/models/transformer"
     Folder(old / "before-upgrade-1").run(*command, input=b"Der Hund\n")
@@ -149,10 +134,17 @@ def test_a_model_that_was_trained_on_its_test_sources_is_not_kept(tiniest):
     assert "train@transformer" in old.run("dvc", "status").stdout
 
 
-def test_a_job_that_was_packed_before_the_upgrade_comes_home(tiniest, tmp_path):
+def test_edits_follow_their_moved_files_and_a_job_that_was_packed_before_comes_home(tiniest, tmp_path):
     old, host = tiniest("30092f7"), Folder(tmp_path)
+    old.edit("ardiff/samplers/_drawing.py", "\n\nclass ", "\n\n# Mine.\nclass ")
+    old.edit("ardiff/models/folder.py", "FORMAT = 3", "FORMAT = 3  # mine")
+    old.edit("dvc.yaml", "\n  report:\n", "\n  mine:\n    cmd: echo mine\n\n  report:\n")
+    (old / "ardiff/notes.txt").write_text("mine")
     old.run("python", "-m", "ardiff", "pack", "transformer", host / "job.zip")
     host.run("python", "job.zip")
-    old.run("ardiff", "upgrade")
+    assert "ardiff/models/folder.py does not fit" in old.run("ardiff", "upgrade").stdout
+    assert "# mine" in (old / "before-upgrade-1/ardiff/models/folder.py").read_text()
+    assert "# Mine." in (old / "ardiff/samplers/shared/drawing.py").read_text()
+    assert "echo mine" in (old / "dvc.yaml").read_text() and (old / "ardiff/notes.txt").read_text() == "mine"
     assert "transformer is trained," in old.run("ardiff", "unpack", host / "transformer-result.zip").stdout
     assert "train@transformer" not in old.run("dvc", "status").stdout
