@@ -27,3 +27,12 @@ def data_dir():
 @pytest.fixture(scope="session")
 def parity_dir():
     return folder_from("ARDIFF_PARITY_DIR")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_folder(tmp_path_factory):
+    """For what takes long to make, and so is made by one worker for all."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+    os.environ["TRAINED_COPIERS"] = str(shared)
+    return shared

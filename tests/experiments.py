@@ -1,7 +1,6 @@
 """One tiny experiment on a user's own file, built once. Each scenario works in its own copy."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -41,17 +40,15 @@ def shrink():
 
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory, corpus, shrink):
+def built(shared_folder, corpus, shrink):
     """Never to be changed."""
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
-    folder, finished = Folder(shared / "built"), shared / "built.ok"
-    with FileLock(shared / "built.lock"):
+    folder, finished = Folder(shared_folder / "built"), shared_folder / "built.ok"
+    with FileLock(shared_folder / "built.lock"):
         if not folder.path.exists():
-            Folder(shared).run("ardiff", "init", "built", "--train", corpus, "--checkpoint", "none")
+            Folder(shared_folder).run("ardiff", "init", "built", "--train", corpus, "--checkpoint", "none")
             shrink(folder)
             folder.environment["PYTHONPATH"] = str(Path(__file__).parent / "watch_imports")
-            folder.environment["IMPORTS_SEEN"] = str(shared / "imports")
+            folder.environment["IMPORTS_SEEN"] = str(shared_folder / "imports")
             folder.repro()
             folder = Folder(folder.path)
             finished.touch()

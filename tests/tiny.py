@@ -1,8 +1,11 @@
 """Small models and corpora for tests that run in this process."""
 
 import functools
+import os
+from pathlib import Path
 
 import torch
+from filelock import FileLock
 
 import checkpoints
 from ardiff.bench.workload import RandomPairs
@@ -66,7 +69,18 @@ def decode(model, sources, k=1, sampler=None, steps=4, **settings):
 
 @functools.cache
 def copier(name):
-    """A model that has learned to copy its source. Never to be changed."""
+    """A model that has learned to copy its source. Never to be changed. The workers of a run share them."""
+    if "TRAINED_COPIERS" not in os.environ:
+        return _train_copier(name)
+    path, made = Path(os.environ["TRAINED_COPIERS"], name), model(name, 24)
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            torch.save(_train_copier(name).state_dict(), path)
+    made.load_state_dict(torch.load(path))
+    return made.eval().requires_grad_(False)
+
+
+def _train_copier(name):
     budget = {"steps": 300, "batch_size": 16} | _COPYING_BUDGETS.get(name, {})
     settings = TrainingSettings(**budget, optimizer="muon", learning_rate=0.015, clip_norm=1.0)
     learner = model(name, 24)

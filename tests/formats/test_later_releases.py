@@ -13,6 +13,7 @@ import tiny
 from ardiff.models.model import Batch
 from ardiff.models.storage import load_model, save_model
 from ardiff.pipeline.params import Params
+from ardiff.publishing.run_export import RunExport
 from ardiff.reading.examples import read_split
 from ardiff.reporting.report import write_report
 from ardiff.results.pools import read_pools
@@ -76,3 +77,8 @@ def test_results_open_whole_and_give_the_released_table(stored, tmp_path):
     then, now = (pd.read_csv(folder / "results.csv") for folder in (stored, tmp_path))
     now = now[now["name"].isin(then["name"]) | now["origin"].eq("paper")]  # baselines have gained rows
     pd.testing.assert_frame_equal(now[then.columns], then, check_dtype=False)
+
+
+@each_release
+def test_published_runs_open_whole(stored):
+    assert RunExport.read(stored / "runs.json").model_dump() == read(stored / "runs.json")

@@ -27,7 +27,7 @@ def change(**changes):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("settings.json", change(format=4), "has format 4.*Upgrade"),
+        ("settings.json", change(format=5), "has format 5.*Upgrade"),
         ("settings.json", change(target_length=11), "settings.json has changed"),
         ("settings.json", change(family=7), "family: should be a name"),
         ("settings.json", lambda content: content[:40], "not valid JSON"),

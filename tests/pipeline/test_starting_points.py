@@ -78,7 +78,7 @@ def test_a_main_experiment_takes_every_test_set_unless_it_names_one(plan):
     ("old", "new", "message"),
     [
         (
-            ", checkpoint: some/name, tokenizer: {source_length: 128, target_length: 90}",
+            ", checkpoint: some/name,\n     tokenizer: {source_length: 128, target_length: 90}",
             "",
             "big.checkpoint: .* needs one",
         ),

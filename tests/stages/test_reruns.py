@@ -47,9 +47,9 @@ def test_changing_k_within_the_pool_neither_trains_nor_decodes(trained, built):
 
 
 def test_editing_the_loss_retrains_from_the_start(trained, built):
-    trained.edit("ardiff/families/shared/embedding_model.py", ".sum() + rounding", ".sum() + 2 * rounding")
+    trained.edit("ardiff/diffusion/losses.py", ".sum() + rounding", ".sum() + 2 * rounding")
     stale = trained.run("python", "-m", "stages.train", "ardiff", fails=True).stderr
-    assert "ardiff/families/shared/embedding_model.py has changed since the plan" in stale
+    assert "ardiff/diffusion/losses.py has changed since the plan" in stale
     assert trained.repro("train") == ["plan", "train@ardiff"]
     assert "resuming" not in trained.said and trained.weights() != built.weights()
 
