@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever needs a whole experiment is an end-to-end scenario, and one run builds it for them all."""
+    for item in items:
+        if "built" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 def folder_from(variable):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} is not set")

@@ -162,7 +162,7 @@ def _propose(params: Any, found: "Survey", minutes: float, wanted: str | None) -
             f"That is less than {minutes:g}, because longer training would only learn these pairs by heart."
         )
     if planned > 1.25 * minutes:
-        warn(f"the shortest run after which a model writes text takes more than {minutes:g} minutes here.")
+        warn("the shortest run after which a model writes text takes longer here than --minutes allows.")
     return bool(checkpoint)
 
 

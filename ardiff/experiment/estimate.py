@@ -141,4 +141,5 @@ def estimate(plan: Plan) -> str:
         lines.append(f"  {teacher}: writing its students' targets {_duration(seconds)}")
         total += seconds
     heading = f"Rough time to train and decode from scratch on {describe(device)}: {_duration(total)}"
+    lines.append("  Starting the stages, scoring and reporting come on top.")
     return "\n".join([heading, *lines, f"Expected memory{' on each card' * on_cards}: about {memory:.1f} GB"])

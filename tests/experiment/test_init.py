@@ -21,6 +21,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_init_sizes_the_model_splits_the_data_and_overwrites_nothing(here):
     command = "ardiff", "init", "mine", "--train", "a.de", "--train", "a.en", "--checkpoint", "none"
     assert "Valid and test will be split off" in here.run(*command).stdout
@@ -97,6 +98,7 @@ def test_the_next_steps_activate_the_environment_if_it_is_not(init, monkeypatch,
     assert len(steps) == (2 if active else 3) and (active or folder in steps[0])
 
 
+@pytest.mark.slow
 def test_multi30k_offline_says_which_files_to_put_where(here):
     here.run("ardiff", "init", "mine", "--preset", "multi30k")
     folder = Folder(here / "mine")

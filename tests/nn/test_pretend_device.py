@@ -13,6 +13,7 @@ from ardiff.core.parts import find
 from ardiff.models.interfaces import Editor, NextToken
 from ardiff.models.sampler import Sampler
 
+pytestmark = pytest.mark.slow
 TOKENS = tiny.architecture().target_length
 
 

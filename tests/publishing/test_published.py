@@ -194,6 +194,7 @@ def test_the_differences_from_genie_are_the_reports(data, report, dataset):
     assert stated == f"{lead:+.1f} [{low:.1f}, {high:.1f}]"
 
 
+@pytest.mark.slow
 def test_the_difference_from_genie_on_commongen_follows_from_the_outputs(data_dir, tmp_path):
     """The two models are in separate reports, so neither report holds this difference."""
     dataset = Params.read(REPORTS / "commongen-small/params.yaml").datasets["commongen"]

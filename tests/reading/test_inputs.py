@@ -114,9 +114,9 @@ def test_doubtful_columns_are_refused_with_remedies_that_work():
     with pytest.raises(UserError, match="line 2: 'text' may be a header"):
         sources("a.csv", "Exported in May.\ntext\nIt rains.\n")
     assert sources("a.csv", None, "text") == ["It rains."]
-    with pytest.raises(UserError, match="no source column among 'body', 'kind'"):
-        sources("a.csv", "body,kind\nWhen?,question\nSoon.,note\n")
-    assert sources("a.csv", None, "body") == ["When?", "Soon."]
+    with pytest.raises(UserError, match="no source column among 'mail', 'kind'"):
+        sources("a.csv", "mail,kind\nWhen?,question\nSoon.,note\n")
+    assert sources("a.csv", None, "mail") == ["When?", "Soon."]
 
 
 @pytest.mark.parametrize("name", ["b.csv", "b.tsv", "b.xlsx", "b.jsonl", "b.json", "b.parquet", "b.csv.gz"])
@@ -194,3 +194,7 @@ def test_a_file_that_cannot_be_written_is_refused_before_any_answer(given, wante
 def test_plain_text_is_answered_in_lines():
     Path("a.txt").write_text("a\n\n")
     assert gzip.decompress(answer("a.txt", "b.txt.gz", "=x", "").read_bytes()) == b"=x\n\n"
+
+
+def test_an_e_mails_body_is_its_source_whichever_column_comes_first():
+    assert sources("a.csv", "subject,body\nLunch,Shall we meet at noon?\n") == ["Shall we meet at noon?"]

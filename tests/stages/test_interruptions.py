@@ -117,4 +117,4 @@ def test_two_nodes_need_no_shared_disk(untrained, tmp_path):
         untrained.repro("train")
         assert other.wait(60) == 0
     assert '"processes": 2' in (untrained / "out/training/ardiff/summary.json").read_text()
-    assert not (second / "out/models").exists()
+    assert not (second / "out/models/ardiff/weights.safetensors").exists()

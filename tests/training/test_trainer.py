@@ -98,6 +98,7 @@ def test_the_attention_of_a_long_text_is_computed_again_and_not_kept(family, mon
     torch.testing.assert_close(tiny.sums(again.model), tiny.sums(kept.model))
 
 
+@pytest.mark.slow
 def test_two_gloo_processes_give_one_processs_gradients(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     worker = Path(__file__).parents[1] / "gloo_worker.py"
