@@ -56,10 +56,7 @@ def test_the_first_releases_models_scores_and_a_half_finished_training_are_kept(
     released = Folder(shutil.copytree(old.path, tmp_path / "released"))
     # As if AR-Diffusion had got only halfway.
     shutil.rmtree(old / "out/models/ardiff")
-    halfway = next(old.path.glob(".work/train/ardiff-????????????????/step-*25.safetensors"))
-    where = old.run("python", "-c", WHERE_CHECKPOINTS_GO).stdout.strip()
-    (old / where).mkdir()
-    shutil.copy(halfway, old / where)
+    next(old.path.glob(".work/train/ardiff-????????????????/step-*50.safetensors")).unlink()
 
     kept = old.add_own_files("out/models/transformer/card.md", "reports/released/tables/mine.csv")
     (old / "reports/released/tables/gone.csv").touch()
@@ -90,14 +87,6 @@ def test_the_first_releases_models_scores_and_a_half_finished_training_are_kept(
             if "transformer" in run.info.run_name or "plus" in run.info.run_name
         )
     assert "already" in old.run("ardiff", "upgrade").stdout
-
-
-WHERE_CHECKPOINTS_GO = """
-from stages.train import *
-job = read_plan(TrainJob, "train/ardiff")
-fingerprint = hash_values("ardiff", job.model_dump(), hash_data("ardiff", job), workspace.hash_code("train"))
-print(f".work/train/ardiff-{fingerprint}")
-"""
 
 
 def test_a_failed_upgrade_changes_nothing_and_a_model_of_edited_code_stays_with_that_code(tiniest):

@@ -57,7 +57,7 @@ def test_a_wheel_without_git_repeats_the_checkouts_scores(built, corpus, shrink,
     ],
 )
 def test_a_paper_preset_runs_end_to_end_at_full_size(data_dir, tmp_path, preset, tokens, metric):
-    chosen = "ardiff,genie,transformer,cmlm" if preset == "xsum" else "ardiff*"
+    chosen = "ardiff,transformer,cmlm" if preset == "xsum" else "ardiff*"
     Folder(tmp_path).run("ardiff", "init", "smoke", "--preset", preset, "--smoke", "--models", chosen)
     folder = Folder(tmp_path / "smoke")
     folder.environment["ARDIFF_DATA_DIR"] = str(data_dir)

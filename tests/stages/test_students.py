@@ -52,7 +52,10 @@ def test_the_student_trains_on_what_the_teacher_generates(taught):
     stored = [tokenizer.decode(side.tolist()) for side in pairs.padded(range(len(pairs)))]
     given = sources(taught, "train")
     assert all(source.startswith(kept) and kept for source, kept in zip(given, stored[0], strict=True))
-    assert stored[1] == ardiff.load(taught / "out/models/transformer", "cpu").generate(given, k=5)
+    written = ardiff.load(taught / "out/models/transformer", "cpu").generate(given, k=5)
+    # A text that the teacher never ended has no room for its end token, and loses its last one.
+    length = json.loads((taught / "out/models/transformer/settings.json").read_text())["target_length"]
+    assert stored[1] == tokenizer.decode(tokenizer.encode(written, length)[0])
 
 
 def test_the_report_names_the_teacher_and_its_time(taught):
@@ -67,10 +70,10 @@ def test_the_report_names_the_teacher_and_its_time(taught):
 def test_generate_takes_the_settings_that_an_experiment_tried(taught):
     given, outputs = sources(taught, "test"), taught / "out/outputs/ardiff-plus"
     longer = (outputs / "test-skip-steps5-blank_penalty=4.5-k1.txt").read_text()
-    command = "ardiff", "generate", "out/models/ardiff-plus", "--steps", "5", "--blank-penalty", "4.5"
+    command = "ardiff", "generate", "out/models/ardiff-plus", "--k", "1", "--blank-penalty", "4.5"
     assert taught.run(*command, input="\n".join(given).encode()).stdout == longer
     model = ardiff.load(taught / "out/models/ardiff-plus", "cpu")
-    assert model.generate(given, steps=5, blank_penalty=4.5) == longer.splitlines()
+    assert model.generate(given, k=1, blank_penalty=4.5) == longer.splitlines()
     assert len(longer) > len((outputs / "test-skip-steps5-k1.txt").read_text())
 
 

@@ -110,7 +110,7 @@ def test_a_registered_model_is_served_elsewhere_and_gives_generates_text(
         rows = [{"source": source or None} for source in SOURCES]
         assert post(port, {"dataframe_records": rows}) == first
         assert post(port, {"inputs": {"source": [None, None]}}) == ["", ""]
-        settings = {"steps": 2, "k": 3, "seed": 5, "noise_temperature": 2.5}
+        settings = {"steps": 2, "k": 3, "seed": 5, "round_every_step": False}
         assert post(port, inputs | {"params": settings}) == generate(**settings) != first
 
 
