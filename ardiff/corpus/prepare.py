@@ -50,9 +50,10 @@ def prepare(settings: CorpusSettings, folder: Path) -> Prepared:
     sources: dict[str, list[bytes]] = {split: [] for split in splits}
     notes: dict[str, str] = {}
     keeping_end = 0
+    may_leak = settings.name == "files" and bool(settings.valid or settings.test or settings.tests)
     with ExitStack() as outputs:
         for split, examples in (further | _divide(corpus)).items():
-            if settings.name == "files" and split == "train":  # it comes last
+            if split == "train" and may_leak:  # it comes last
                 examples = _unseen(examples, _scored_sources(corpus, sources), dropped[split])
             kind = split.partition("-")[0]
             kept: Iterable[Example] = _clean(examples, settings.lowercase, kind == "test", dropped[split])
@@ -76,14 +77,8 @@ def prepare(settings: CorpusSettings, folder: Path) -> Prepared:
     read["train"] += sum(read[split] for split in held_out)
     complete = bool(editions) and all(read[split] in known for split, known in editions.items())
     summary = {"format": FORMAT, "title": corpus.title, "synthetic": corpus.synthetic, "complete": complete}
-    details: dict[str, object] = {
-        "sizes": sizes,
-        "held_out": held_out,
-        "dropped": dropped,
-        "overlap": overlap,
-    }
-    details |= {"keeps_end": 2 * keeping_end > sizes["train"]}
-    write_json(folder / "summary.json", summary | details)
+    details = {"sizes": sizes, "held_out": held_out, "dropped": dropped, "overlap": overlap}
+    write_json(folder / "summary.json", summary | details | {"keeps_end": 2 * keeping_end > sizes["train"]})
     return Prepared(corpus.title, sizes, held_out, dropped, overlap, notes, bool(editions) and not complete)
 
 
