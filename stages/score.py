@@ -78,7 +78,7 @@ def describe_model(
             include={"noise_schedule", "timestep_function", "source_length", "target_length"}
         ),
         **summary.model_dump(include={"parameters", "vocab_size", "hardware", "cut_rate", "cuts"}),
-        **facts.model_dump(include={"label", "repeats", "seen"}),
+        **facts.model_dump(include={"label", "repeats", "seen", "noise"}),
         family=architecture.family.name,
         options=architecture.family.settings,
         anchor=architecture.anchor,
@@ -189,6 +189,7 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
         statistics |= arrays
     gathered = Results(
         baselines=baselines,
+        comparisons=job.comparisons,
         preset=job.preset,
         hardware="; ".join(sorted({name for index in indexes.values() for name in index["hardware"]})),
         experiment_id=tracker.experiment_id,

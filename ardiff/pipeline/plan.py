@@ -19,6 +19,7 @@ from ardiff.models.sampler import Sampler, usual_request
 from ardiff.pipeline.checks import hash_inputs, refuse, split_named
 from ardiff.pipeline.code_lists import CodeList
 from ardiff.pipeline.inputs import refuse_own_outputs
+from ardiff.pipeline.noise import sampled_noise
 from ardiff.pipeline.params import Params, StudentEntry
 from ardiff.pipeline.pool_plan import PoolPlan
 from ardiff.pipeline.resolved_models import Roster
@@ -55,6 +56,7 @@ class Plan:
             Utility.chosen(dataset.mbr.utility, PARAMS, "datasets", name, "mbr", "utility")
         wanted = PoolPlan(roster)
         self.pools, self.trajectories, self._kinds = wanted.pools, wanted.trajectories, wanted.kinds
+        self.comparisons = wanted.comparisons
         self.scored = {name: wanted.scored(name) for name in self.entries}
         self.outside = [system for dataset in params.datasets for system in self._outside(dataset)]
 
@@ -153,6 +155,7 @@ class Plan:
             preset=self.params.preset,
             cells=cells,
             outside=self.outside,
+            comparisons=self.comparisons,
             corpora={name: dataset.corpus.name for name, dataset in datasets.items()},
             scoring={name: dataset.scoring for name, dataset in datasets.items()},
             mbr={name: dataset.mbr for name, dataset in datasets.items()},
@@ -162,6 +165,7 @@ class Plan:
                     unused_network_keys=list(blueprint.family.unused_network_keys),
                     repeats=self.entries[name].repeats,
                     seen=self.entries[name].seen,
+                    noise=sampled_noise(blueprint),
                 )
                 for name, blueprint in self.blueprints.items()
             },

@@ -17,6 +17,7 @@ from ardiff.models.sampler import Sampler, built_in_samplers, make_request
 from ardiff.pipeline.checks import check_decoding, refuse, split_named
 from ardiff.pipeline.params import ExperimentEntry
 from ardiff.pipeline.resolved_models import Roster
+from ardiff.pipeline.scoring_jobs import Picking
 from ardiff.pipeline.workspace import PARAMS
 from ardiff.results.scores import Kind
 
@@ -42,13 +43,14 @@ class PoolPlan:
         self.pools: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
         self.trajectories: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
         self.kinds: dict[tuple[str, str], dict[str | None, dict[int, set[Kind]]]] = defaultdict(dict)
+        self.comparisons: dict[str, list[str]] = {}  # by experiment: the names of its rows
         self._first: dict[
             tuple[str, bool], PoolJob
         ] = {}  # by model, and whether its experiment is a main one
         for name, experiment in roster.params.experiments.items():
             self._check_reranker(f"experiments.{name}.reranker", experiment)
             for model, job in self._expand(f"experiments.{name}", experiment):
-                self._add(model, job, experiment)
+                self._add(model, job, name, experiment)
         if not self.kinds:
             refuse("experiments", "nothing is scored. Add an experiment of kind main.")
 
@@ -87,9 +89,31 @@ class PoolPlan:
             if not (matches := [name for name in originals if fnmatchcase(name, pattern)]):
                 refuse(f"{key}.models", f"no model matches '{pattern}'. {suggest(pattern, originals)}")
             chosen += matches
-        if experiment.kind == "main":
+        chosen = list(dict.fromkeys(chosen))
+        if experiment.kind == "compare":
+            self._check_comparable(f"{key}.models", chosen)
+        if experiment.kind in ("main", "compare"):
             chosen += [name for name, entry in entries.items() if entry.repeats in chosen]
         return chosen
+
+    def _check_comparable(self, key: str, models: list[str]) -> None:
+        (first, *others), entries = models, self.roster.entries
+        if not others:
+            refuse(key, f"kind compare sets other models against the first, but has only {first}. Add one.")
+        for other in others:
+            if (theirs := entries[other].dataset) != (ours := entries[first].dataset):
+                refuse(
+                    key,
+                    f"{first} is a model of {ours} and {other} of {theirs}, so their scores do not compare. "
+                    "Name models of one data set.",
+                )
+
+    def _steps(self, experiment: ExperimentEntry, model: str) -> list[int]:
+        blueprint = self.roster.blueprints[model]
+        most = blueprint.family.most_steps(blueprint) or 1
+        if experiment.kind == "compare" and "steps" not in experiment.model_fields_set:
+            return [min(blueprint.family.default_steps, most)]
+        return [most if steps == "all" else steps for steps in experiment.steps]
 
     def _samplers(self, key: str, experiment: ExperimentEntry, model: str) -> list[Choice]:
         family = self.roster.blueprints[model].family
@@ -127,8 +151,7 @@ class PoolPlan:
             blueprint, own = self.roster.blueprints[model], self.roster.decoding[model]
             samplers = self._samplers(key, experiment, model)
             unused -= {choice.name for choice in samplers}
-            for sampler, steps, trial in product(samplers, experiment.steps, trials):
-                count = blueprint.family.most_steps(blueprint) or 1 if steps == "all" else steps
+            for sampler, count, trial in product(samplers, self._steps(experiment, model), trials):
                 try:
                     request = make_request(blueprint, sampler, count, own | trial, "samplers")
                 except UserError as error:
@@ -145,12 +168,17 @@ class PoolPlan:
         if unused:
             refuse(f"{key}.samplers", f"none of its models has the sampler '{min(unused)}'. Remove it.")
 
-    def _add(self, model: str, job: PoolJob, experiment: ExperimentEntry) -> None:
+    def _add(self, model: str, job: PoolJob, name: str, experiment: ExperimentEntry) -> None:
         if experiment.kind == "trajectory":
             self.trajectories[model][job.name] = job
             return
         reranker = experiment.reranker if job.k > 1 else None
         if not reranker:
             self._first.setdefault((model, experiment.kind == "main"), job)
-        self.kinds[model, job.name].setdefault(reranker, defaultdict(set))[job.k].add(experiment.kind)
+        kinds = self.kinds[model, job.name].setdefault(reranker, defaultdict(set))[job.k]
+        kinds.add(experiment.kind)
+        if experiment.kind == "compare":
+            kinds.add("main")  # so that the report has every metric and the outputs behind a verdict
+            row = Picking(model=model, pool=job, reranker=reranker).row(job.k)
+            self.comparisons.setdefault(name, []).append(row)
         self.pools[model][job.name] = max(job, self.pools[model].get(job.name, job), key=lambda pool: pool.k)

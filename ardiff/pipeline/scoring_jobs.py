@@ -4,10 +4,10 @@ from ardiff.core.settings import Settings
 from ardiff.decoding.job import PoolJob
 from ardiff.mbr.settings import MbrSettings
 from ardiff.metrics.settings import ScoringSettings
-from ardiff.results.scores import Kind
+from ardiff.results.scores import Kind, Noise
 
 
-class _Picking(Settings):
+class Picking(Settings):
     """A pool, and who picks its winners."""
 
     model: str
@@ -24,8 +24,11 @@ class _Picking(Settings):
     def stem(self) -> str:
         return f"{self.model}/{self.pool.model_copy(update={'variant': self.variant}).name}"
 
+    def row(self, k: int) -> str:
+        return f"{self.stem}-k{k}"
 
-class Cell(_Picking):
+
+class Cell(Picking):
     """One row of the results: the first k candidates of a pool."""
 
     k: int
@@ -35,10 +38,10 @@ class Cell(_Picking):
 
     @property
     def name(self) -> str:
-        return f"{self.stem}-k{self.k}"
+        return self.row(self.k)
 
 
-class Selection(_Picking):
+class Selection(Picking):
     ks: list[int]
     mbr: MbrSettings
 
@@ -54,6 +57,7 @@ class ModelFacts(Settings):
     unused_network_keys: list[str]
     repeats: str | None
     seen: bool | None = None
+    noise: Noise = Noise()
 
 
 class Outside(Settings):
@@ -74,3 +78,4 @@ class ScoreJob(Settings):
     mbr: dict[str, MbrSettings]
     models: dict[str, ModelFacts]
     outside: list[Outside] = []
+    comparisons: dict[str, list[str]] = {}  # as in `Results`

@@ -11,6 +11,7 @@ from ardiff.formats.results import FORMAT, from_format_1
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
 Kind = Literal[
     "main",
+    "compare",
     "steps",
     "samplers",
     "candidates",
@@ -21,6 +22,7 @@ Kind = Literal[
     "timesteps",
     "tuning",
 ]
+STEPS_DRAWN = 5  # of decoding, in the figure of timesteps
 
 
 class Score(Settings):
@@ -116,6 +118,13 @@ class Teacher(Settings):
     decoding_seconds: float  # to make those outputs
 
 
+class Noise(Settings):
+    """Enough of a model's tables to draw them without the code that made them."""
+
+    timesteps: list[list[int]] = []  # of each position, at a few levels from the highest to 0
+    alpha_bar: list[list[float]] = []  # some timesteps, each as [t, ᾱ]
+
+
 class TrainedModel(Settings):
     dataset: str
     family: str  # its name in params.yaml, such as "ardiff"
@@ -123,6 +132,7 @@ class TrainedModel(Settings):
     options: dict[str, Any] = {}  # the family's own settings
     noise_schedule: dict[str, Any] | None = None  # its "name" and its settings; None without diffusion
     timestep_function: dict[str, Any] | None = None  # likewise
+    noise: Noise = Noise()
     anchor: float | None  # in multiples of the target length; None without left-to-right timesteps
     teacher: Teacher | None = None
     seed: int
@@ -170,6 +180,8 @@ class Results(Settings):
     results: list[Result]
     trajectories: list[Trajectory]
     baselines: list[Baseline] = []
+    # By compare experiment: the names of its results, in the order of its models. Some may not be here.
+    comparisons: dict[str, list[str]] = {}
 
     def machine(self, result: Result) -> str:
         return result.hardware or self.hardware
