@@ -110,14 +110,14 @@ def _from_the_left(model: Any, request: Request, templates: Sequence[Template]) 
         view.block_reader = block_reader
 
     def run(encoded: Any, noise: RowNoise, k: int) -> Iterator[Step]:
-        (last,) = deque(prepare_sampler(view, request)(encoded, noise, k), maxlen=1)
+        for last in prepare_sampler(view, request)(encoded, noise, k):
+            yield last
         for template, text in zip(templates, _texts(model, last.tokens()[::k]), strict=True):
             if text[: template.fixed] != template.pieces[0]:
                 raise UserError(
                     f"the sampler {request.sampler.name} forbids a prefix. "
                     "Change the prefix, or lift the sampler's limits on length and repeats."
                 )
-        yield last
 
     return run
 

@@ -1,5 +1,7 @@
 """Iterative refinement (Lee et al. 2018): a parallel draft, which each later pass rewrites as a whole."""
 
+from collections.abc import Iterator
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -77,6 +79,12 @@ class Inat(LengthFirstModel):
         return loss / options.training_passes + self.length.loss(encoded.memory, lengths)
 
     def write(self, encoded: Source, lengths: Tensor, request: Request) -> tuple[Tensor, Tensor, Tensor]:
+        *_, last = self.drafts(encoded, lengths, request)
+        return last
+
+    def drafts(
+        self, encoded: Source, lengths: Tensor, request: Request
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         N = int(lengths.max()) + 2
         changing = between_start_and_end(lengths, N)
         log_p, tokens = self.likeliest(self.first_states(encoded, lengths, N), changing)
@@ -84,8 +92,9 @@ class Inat(LengthFirstModel):
         for _ in range((request.steps or 1) - 1):
             if self.device.type == "cpu" and not changing.any():  # elsewhere, asking would make the host wait
                 break
-            passes += changing.any(1)
+            yield tokens, log_p, passes
+            passes = passes + changing.any(1)
             sureness, rewritten = self.likeliest(self.later_states(encoded, tokens, lengths), changing)
             log_p, rewritten = sureness.where(changing, log_p), rewritten.where(changing, tokens)
             changing, tokens = changing & (rewritten != tokens).any(1, keepdim=True), rewritten
-        return self.tidied(tokens, encoded, request), log_p, passes
+        yield self.tidied(tokens, encoded, request), log_p, passes

@@ -6,7 +6,7 @@ S counts source positions, N target positions and T timesteps, and d is the size
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -187,6 +187,12 @@ class FixedLength(ABC):
     @abstractmethod
     def write(self, encoded: Any, lengths: Tensor, request: Request) -> tuple[Tensor, Tensor, Tensor]:
         """For `lengths` [R]: tokens and their log-probabilities [R, N], padded with 0, and the passes [R]."""
+
+    def drafts(
+        self, encoded: Any, lengths: Tensor, request: Request
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """What `write` gives, as it stands after each pass. A family that rewrites its text replaces this."""
+        yield self.write(encoded, lengths, request)
 
 
 class OwnLoop(ABC):

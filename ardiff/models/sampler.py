@@ -18,11 +18,13 @@ from ardiff.nn.randomness import RowNoise
 class Step(NamedTuple):
     """A moment of decoding. Reading it may be costly, so only a trajectory reads any but the last."""
 
-    number: int
+    number: int  # of the steps taken so far
     tokens: Callable[[], Tensor]  # [rows, length]; special tokens are deleted from the text
     logits: Callable[[], Tensor] | None = None  # [rows, length], of those tokens
     # [rows]: the decoder passes that each row has needed, whatever the others in its batch took.
     passes: Tensor | None = None  # None stands for the request's steps
+    # [rows]: if the last step puts the rows in a new order, where each stood in the steps before.
+    order: Tensor | None = None
 
 
 # From encoded sources, the noise of their rows, and k rows per source, to each step in turn.
@@ -44,7 +46,7 @@ class Sampler(SettingsPart):
         """Work out once whatever all batches of a request share, and return `run(encoded, noise, k)`.
 
         `run` gets the model's encoding of B sources and the noise of their B·k rows, a source's rows side
-        by side. It yields steps, of which the last is the output.
+        by side. It yields steps, which `--watch` shows, and of which the last is the output.
         """
 
     def check(self, blueprint: Blueprint) -> None:

@@ -35,7 +35,7 @@ def length_beam(likeliest: Tensor, k: int) -> Tensor:
     return likeliest[:, torch.arange(k, device=likeliest.device) % likeliest.shape[1]].flatten()
 
 
-def best_first(tokens: Tensor, scores: Tensor, k: int) -> Tensor:
-    """The rows [B·k, N], with each source's k in the order of their `scores` [B·k]."""
+def best_first(scores: Tensor, k: int) -> Tensor:
+    """[B·k]: the rows' numbers, with each source's k in the order of their `scores` [B·k]."""
     order = scores.view(-1, k).argsort(dim=1, descending=True, stable=True)
-    return tokens.unflatten(0, (-1, k)).take_along_dim(order[..., None], 1).flatten(0, 1)
+    return (order + torch.arange(0, len(scores), k, device=scores.device)[:, None]).flatten()

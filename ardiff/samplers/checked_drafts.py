@@ -5,7 +5,10 @@ one token. It also carries a masked block after each token that it reads. So whe
 next draft is ready.
 """
 
+from collections.abc import Iterator
+
 import torch
+from torch import Tensor
 
 from ardiff.samplers.shared.rounds import InRounds, Writing
 
@@ -13,10 +16,11 @@ from ardiff.samplers.shared.rounds import InRounds, Writing
 class CheckedDrafts(InRounds):
     label = "checked drafts"
 
-    def write(self, writing: Writing) -> None:
+    def write(self, writing: Writing) -> Iterator[Tensor]:
         reader, M = writing.reader, writing.block
         draft = torch.full_like(writing.last, writing.words.start)[:, None]  # led by a settled token
         while True:
+            yield draft[:, 1:]
             R, C = draft.shape
             following = writing.last[:, None] + 1 + writing.places[:C]
             masks = draft.new_full((R, C, M), writing.words.mask)

@@ -39,6 +39,7 @@ class Edit(Sampler):
             draft = first_drafts(model.source_tokens(encoded))
             texts, rows = draft.tokens, torch.arange(len(draft.tokens), device=draft.tokens.device)
             passes = torch.zeros_like(rows)
+            yield Step(0, partial(texts.repeat_interleave, k, 0))
             for number in range(1, (request.steps or 1) + 1):
                 edited, taken = model.edit(encoded, rows, draft, self.empty_penalty)
                 texts, passes = texts.index_copy(0, rows, edited.tokens), passes.index_add(0, rows, taken)

@@ -18,11 +18,10 @@ class LengthBeam(Sampler):
     def prepare(self, model: FixedLength, request: Request) -> Run:
         def run(encoded: Any, noise: RowNoise, k: int) -> Iterator[Step]:
             lengths = length_beam(model.likeliest_lengths(encoded), k)
-            tokens, log_p, passes = model.write(encoded, lengths, request)
-            scores = log_p.sum(1) / lengths
-            ranked = best_first(tokens, scores, k)
-            yield Step(
-                request.steps or 1, lambda: ranked, passes=best_first(passes[:, None], scores, k)[:, 0]
-            )
+            for number, draft in enumerate(model.drafts(encoded, lengths, request), 1):
+                tokens, log_p, passes = draft
+                yield Step(number, tokens.clone)
+            order = best_first(log_p.sum(1) / lengths, k)
+            yield Step(number, lambda: tokens[order], passes=passes[order], order=order)
 
         return run

@@ -1,5 +1,7 @@
 """Masked diffusion (MDLM, Sahoo et al. 2024): tokens are revealed at random times, and never change again."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
@@ -12,7 +14,7 @@ class Mdlm(Unmasking):
 
     def unmask(
         self, fill: Fill, tokens: Tensor, inner: Tensor, steps: int, noise: RowNoise
-    ) -> tuple[Tensor, Tensor]:
+    ) -> Iterator[tuple[Tensor, Tensor]]:
         # A step from t to s reveals a mask with the chance (t − s) / t, which makes all steps equally likely.
         turns = (noise.uniform(tokens.shape[1]) * steps).long().where(inner, -1)
         scores = torch.zeros(tokens.shape, device=tokens.device)
@@ -20,4 +22,4 @@ class Mdlm(Unmasking):
             revealed = turns == step
             sureness, filled = fill(tokens, turns >= step, revealed)
             scores, tokens = sureness.where(revealed, scores), filled.where(revealed, tokens)
-        return tokens, scores
+            yield tokens, scores

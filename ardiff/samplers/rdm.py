@@ -1,6 +1,7 @@
 """RDM's sampler (Zheng et al. 2023): score every position afresh at each step, and mask the least sure."""
 
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -15,7 +16,7 @@ class Rdm(Unmasking):
 
     def unmask(
         self, fill: Fill, tokens: Tensor, inner: Tensor, steps: int, noise: RowNoise
-    ) -> tuple[Tensor, Tensor]:
+    ) -> Iterator[tuple[Tensor, Tensor]]:
         masked, lengths = inner, inner.sum(1)
         scores = torch.zeros(tokens.shape, device=tokens.device)
         for step in range(1, steps + 1):
@@ -23,4 +24,4 @@ class Rdm(Unmasking):
             scores, tokens = fresh.where(masked, scores), filled.where(masked, tokens)
             share = math.cos(math.pi / 2 * step / steps)
             masked = lowest(fresh.masked_fill(~inner, torch.inf), (lengths * share).long())
-        return tokens, scores
+            yield tokens, scores

@@ -4,9 +4,12 @@ The block slides to the right as its left end is revealed. A pass computes far f
 `checked-drafts`, but the text is no longer the model's own left-to-right text.
 """
 
+from collections.abc import Iterator
+
 import torch
 import torch.nn.functional as F
 from pydantic import Field
+from torch import Tensor
 
 from ardiff.core.limits import PAD
 from ardiff.samplers.shared.rounds import InRounds, Writing
@@ -17,12 +20,13 @@ class UncheckedDrafts(InRounds):
 
     confidence: float = Field(default=0.4, ge=0, le=1)  # the probability that a token must exceed
 
-    def write(self, writing: Writing) -> None:
+    def write(self, writing: Writing) -> Iterator[Tensor]:
         reader, M, mask = writing.reader, writing.block, writing.words.mask
         first = torch.zeros_like(writing.last)
         unread = torch.full_like(first, writing.words.start)[:, None]  # settled, from `first` to `last`
         block = first.new_full((len(first), M), PAD)  # padding marks what is not revealed
         while True:
+            yield block
             positions = writing.last[:, None] + 1 + writing.places
             noisy = block.masked_fill(block == PAD, mask)
             states, blocks = reader.read(unread, first, noisy[:, None], positions[:, :1])

@@ -27,7 +27,7 @@ def rounds(model, source, sampler="edit", steps=20, **settings):
     """The text after each round, and the passes that all of them took."""
     maker = tiny.maker(model, sampler, steps, **settings)
     with maker.computing():
-        found = list(maker.run(maker.encode([source]), maker.noise([source], range(1)), 1))
+        _, *found = maker.run(maker.encode([source]), maker.noise([source], range(1)), 1)
     return [[t for t in step.tokens()[0].tolist() if t > MASK] for step in found], found[-1].passes.item()
 
 

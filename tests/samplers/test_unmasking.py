@@ -27,7 +27,7 @@ def watch(sampler, sureness, length, steps, sources=1):
         likeliest_lengths=lambda encoded: torch.full((sources, 1), length),
         fill=fill,
     )
-    (last,) = sampler().prepare(model, SimpleNamespace(steps=steps))(None, tiny.noise(sources), 1)
+    *_, last = sampler().prepare(model, SimpleNamespace(steps=steps))(None, tiny.noise(sources), 1)
     return torch.stack([*seen, last.tokens()[:, 1:-1]])
 
 

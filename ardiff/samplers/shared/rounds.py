@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -71,8 +72,13 @@ class Writing:
         self.rows, self.keys, self.last, self.ended = (each[kept] for each in own)
         return tuple(each[kept] for each in states)
 
-    def tokens(self) -> Tensor:
-        texts = self.texts[:, 1 : self.N]
+    def tokens(self, draft: Tensor | None = None) -> Tensor:
+        """The settled tokens, and after them any `draft` [R, C], with a mask for its padding."""
+        texts = self.texts
+        if draft is not None:
+            places = self.rows[:, None], self.last[:, None] + 1 + self.places[: draft.shape[1]]
+            texts = texts.index_put(places, draft.masked_fill(draft == PAD, self.words.mask))
+        texts = texts[:, 1 : self.N]
         ends = texts == self.words.end
         return texts.masked_fill(ends.cumsum(1) > ends, PAD)
 
@@ -86,13 +92,14 @@ class InRounds(Sampler):
     )  # the most tokens to draft; a whole block's by default
 
     @abstractmethod
-    def write(self, writing: Writing) -> None:
-        """Go on until every row has ended."""
+    def write(self, writing: Writing) -> Iterator[Tensor]:
+        """Go on until every row has ended. Before each pass, yield the draft of what follows."""
 
     def prepare(self, model: BlockDrafter, request: Request) -> Run:
         def run(encoded: Any, noise: RowNoise, k: int) -> Iterator[Step]:
             writing = Writing(model, encoded, noise, k, self)
-            self.write(writing)
-            yield Step(1, writing.tokens, passes=writing.passes)
+            for number, draft in enumerate(self.write(writing)):
+                yield Step(number, partial(writing.tokens, draft))
+            yield Step(number + 1, writing.tokens, passes=writing.passes)
 
         return run

@@ -1,4 +1,4 @@
-"""Writing a text of a known length from masks, which the samplers `mdlm` and `rdm` share.
+"""Writing a text of a known length from masks, which the samplers `mask-predict`, `mdlm` and `rdm` share.
 
 The k candidates have the k likeliest lengths, and are ranked by their mean log-probability.
 """
@@ -29,8 +29,8 @@ class Unmasking(Sampler):
     @abstractmethod
     def unmask(
         self, fill: Fill, tokens: Tensor, inner: Tensor, steps: int, noise: RowNoise
-    ) -> tuple[Tensor, Tensor]:
-        """Write the `inner` positions. Returns the tokens and their log-probabilities, 0 at the others."""
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Write the `inner` positions. Each pass yields the tokens and their log-probabilities, else 0."""
 
     def prepare(self, model: Any, request: Request) -> Run:
         steps, words = request.steps or 1, model.vocabulary
@@ -43,8 +43,12 @@ class Unmasking(Sampler):
             inner = between_start_and_end(lengths, int(lengths.max()) + 2)
             empty = torch.full_like(inner, PAD, dtype=torch.long).scatter_(1, lengths[:, None] + 1, words.end)
             empty[:, 0] = words.start
-            tokens, scores = self.unmask(fill, empty, inner, steps, noise)
-            ranked = best_first(tokens, scores.sum(1) / lengths, k)
-            yield Step(steps, lambda: ranked)
+            masks = empty.masked_fill(inner, words.mask)
+            yield Step(0, masks.clone)
+            for number, draft in enumerate(self.unmask(fill, masks, inner, steps, noise), 1):
+                tokens, scores = draft
+                yield Step(number, tokens.clone)
+            order = best_first(scores.sum(1) / lengths, k)
+            yield Step(number, lambda: tokens[order], order=order)
 
         return run
