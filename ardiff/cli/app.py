@@ -36,7 +36,6 @@ _GROUPS: dict[str, dict[str, tuple[Any, str]]] = {
         "publish": (publish.publish, "Copy a report, with its settings and runs."),
         "rescore": (publish.rescore, "Check published scores against their outputs."),
         "load-runs": (publish.load_runs, "Load published runs into MLflow."),
-        "join": (publish.join, "Join published reports into one."),
         "overview": (publish.overview, "Write one page over all published reports."),
     },
 }

@@ -40,7 +40,7 @@ def init(
         str | None,
         Option(
             metavar="A,B",
-            help="Only these models of the preset, and those that they need. See `ardiff join`.",
+            help="Only these models of the preset, and those that they need.",
         ),
     ] = None,
     train: Annotated[list[Path] | None, Option(metavar="F", help=f"Your training data. {_FILES}")] = None,

@@ -34,20 +34,6 @@ def publish(
         print("It holds none of your own texts, and no outputs for them. --with-texts would add them.")
 
 
-def join(
-    directory: Annotated[Path, Argument(metavar="DIR", help="The folder to make.")],
-    reports: Annotated[list[Path], Argument(metavar="REPORT...", help="Published reports on the same data.")],
-) -> None:
-    """Draw one published report from several, with paired tests across them. It trains and decodes nothing.
-
-    If two reports have a model of the same name, the later one's is taken.
-    """
-    from ardiff.publishing import joining
-
-    models = len(joining.join(directory, reports).models)
-    print(f"wrote {directory}, with {models:,} model{'s' * (models != 1)}")
-
-
 def load_runs(directories: Reports) -> None:
     """Add published runs to the store that `mlflow ui` opens here. Loading twice adds nothing."""
     from ardiff.publishing import run_export

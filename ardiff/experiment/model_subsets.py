@@ -1,8 +1,7 @@
-"""Settings for an experiment that is run in pieces: cutting them down to some models, and joining them."""
+"""Cutting an experiment's settings down to some of its models."""
 
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from itertools import count
 from typing import Any
 
 from ardiff.core.errors import UserError, suggest
@@ -71,19 +70,3 @@ def _may_suit(sampler: Any, entry: Any) -> bool:
     if not known or entry.get("start") or entry.get("imported"):
         return True
     return issubclass(find(Model, family, None), find(Sampler, sampler, None).needs)
-
-
-def add_piece(params: Any, piece: Any) -> None:
-    """Add the entries of a piece whose models have other names. The experiments keep their own models."""
-    for each in (params, piece):
-        for experiment in each["experiments"].values():
-            experiment["models"] = _tested(each, experiment)
-    for section in ("datasets", *_MODEL_SECTIONS):
-        for name, entry in piece.get(section, {}).items():
-            params.setdefault(section, {}).setdefault(name, entry)
-    for name, experiment in piece["experiments"].items():
-        for key in (f"{name}-{number}" if number > 1 else name for number in count(1)):
-            found = params["experiments"].setdefault(key, experiment)
-            if {**found, "models": None} == {**experiment, "models": None}:
-                found["models"] = list(dict.fromkeys([*found["models"], *experiment["models"]]))
-                break

@@ -6,8 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +22,6 @@ from ardiff.results.scores import Results
 from ardiff.tracking import export
 from ardiff.tracking.tracker import Tracker
 
-SCORES_COPY = "scores"  # within a published report; `ardiff join` draws a new report from it
 _LOCK = Path("dvc.lock")
 _RUN_ADDRESS = re.compile(re.escape(MLFLOW_UI) + r"/#/experiments/[^/]*/runs/[\w-]+")
 
@@ -54,27 +51,9 @@ def link_runs(folder: Path) -> None:
         write_text(page, _RUN_ADDRESS.sub(export.FILE, page.read_text("utf-8")))
 
 
-def make_readable(folder: Path, runs: RunExport) -> None:
-    """Fit a report to readers who have neither the experiment's folder nor its MLflow."""
-    _link_figures(folder)
-    link_runs(folder)
-    write_text(folder / export.FILE, runs.model_dump_json() + "\n")
-
-
 def _refuse_to_overwrite(destination: Path) -> None:
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise UserError(f"{destination} is in the way, and ardiff overwrites nothing. Remove it first.")
-
-
-@contextmanager
-def new_folder(destination: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `destination` only if the block succeeds."""
-    _refuse_to_overwrite(destination)
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
-        (folder := Path(scratch, "report")).mkdir()
-        yield folder
-        folder.replace(destination)
 
 
 def _runs(results: Results) -> Any:
@@ -106,11 +85,17 @@ def publish(destination: Path, with_texts: bool) -> Results:
         raise UserError(f"{destination} lies in {report}, which `dvc repro` writes. Name another folder.")
     if not with_texts:
         results = without_own_texts(results, Params.read(PARAMS))
-    with new_folder(destination) as folder:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
+        folder = Path(scratch, "report")
         for file in (PARAMS, _LOCK):
             _copy_yaml(file, folder, places)
-        write_json(folder / SCORES_COPY / "results.json", places.hidden(results.model_dump()))
-        shutil.copyfile(SCORES / "statistics.npz", folder / SCORES_COPY / "statistics.npz")
-        write_report(folder / SCORES_COPY, folder, OUTPUTS)
-        make_readable(folder, RunExport.parse(places.hidden(_runs(results)), SCORES / export.FILE))
+        write_json(folder / "scores/results.json", places.hidden(results.model_dump()))
+        shutil.copyfile(SCORES / "statistics.npz", folder / "scores/statistics.npz")
+        write_report(folder / "scores", folder, OUTPUTS)
+        _link_figures(folder)
+        link_runs(folder)
+        runs = RunExport.parse(places.hidden(_runs(results)), SCORES / export.FILE)
+        write_text(folder / export.FILE, runs.model_dump_json() + "\n")
+        folder.replace(destination)
     return results

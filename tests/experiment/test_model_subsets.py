@@ -1,9 +1,9 @@
-"""A preset that is cut into pieces must do just what it does whole."""
+"""A preset that is cut down to some models must do for them just what it does whole."""
 
 import pytest
 
 from ardiff.core.errors import UserError
-from ardiff.experiment.model_subsets import add_piece, keep_models, models_needed
+from ardiff.experiment.model_subsets import keep_models, models_needed
 from ardiff.experiment.presets import read_preset, to_plain
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.plan import Plan
@@ -28,13 +28,11 @@ def work(params):
         ("iwslt14", [["*-en-de"], ["*[!e]", "genie"]]),
     ],
 )
-def test_pieces_plan_the_wholes_work_and_join_to_it_again(preset, groups):
+def test_pieces_plan_the_wholes_work_between_them(preset, groups):
     whole, pieces = work(read_preset(preset)), [piece(preset, *group) for group in groups]
     for params in pieces:
         assert work(params).items() < whole.items()
-    for params in pieces[1:]:
-        add_piece(pieces[0], params)
-    assert work(pieces[0]) == whole
+    assert {name for params in pieces for name in work(params)} == set(whole)
 
 
 def test_a_piece_holds_the_teacher_the_reranker_and_the_repeated_model():
@@ -44,24 +42,6 @@ def test_a_piece_holds_the_teacher_the_reranker_and_the_repeated_model():
     assert models_needed(params, ["cmlm"]) == {"cmlm", "transformer"}
     assert models_needed(params, ["again"]) == {"again", "genie", "transformer"}
     assert models_needed(params, ["anchor-[12]"]) == {"anchor-1", "anchor-2"}
-
-
-def test_experiments_that_only_share_a_name_keep_their_own_models():
-    first, second = piece("iwslt14", "transformer"), piece("iwslt14", "cmlm")
-    second["experiments"]["baselines"]["k"] = [3]
-    apart = work(first) | work(second)
-    add_piece(first, second)
-    assert work(first) == apart and list(first["experiments"]) == ["baselines", "baselines-2"]
-
-
-def test_lists_that_yaml_shares_change_apart():
-    first, second = piece("demo", "ardiff"), piece("demo", "genie")
-    first["experiments"]["candidates"]["models"] = first["experiments"]["main"]["models"]
-    add_piece(first, second)
-    assert [first["experiments"][key]["models"] for key in ("main", "candidates")] == [
-        ["ardiff", "genie"],
-        ["ardiff"],
-    ]
 
 
 @pytest.mark.parametrize("entry", [{"start": "data/earlier"}, {"family": "mine"}])

@@ -1,4 +1,4 @@
-"""What `publish` leaves out. tests/publishing/test_joining.py searches a whole published report."""
+"""What `publish` leaves out. tests/publishing/test_publishing.py searches a whole published report."""
 
 from pathlib import Path
 
