@@ -15,7 +15,9 @@ def _entries(params: Any) -> dict[str, Any]:
 
 
 def _matching(patterns: Iterable[str], models: Iterable[str]) -> list[str]:
-    return [name for name in models if any(fnmatchcase(name, pattern) for pattern in patterns)]
+    """In the order of the patterns, which decides the first model of a comparison."""
+    models = list(models)
+    return list(dict.fromkeys(name for pattern in patterns for name in models if fnmatchcase(name, pattern)))
 
 
 def _tested(params: Any, experiment: Any) -> list[str]:
@@ -45,11 +47,13 @@ def keep_models(params: Any, kept: Collection[str]) -> None:
     """Remove the other models, and whatever only they used."""
     entries = _entries(params)
     for key, experiment in list(params["experiments"].items()):
-        tested = _tested(params, experiment)
+        tested, patterns = _tested(params, experiment), experiment["models"]
         if not (left := [name for name in tested if name in kept]):
             del params["experiments"][key]
         elif left != tested:
             experiment["models"] = left  # a new list, as YAML's aliases may share the old one
+            if experiment.get("kind") == "compare" and not (left[1:] and _matching(patterns[:1], left)):
+                experiment["kind"] = "main"  # it has lost its first model, or all the others
             if samplers := experiment.get("samplers"):
                 experiment["samplers"] = [s for s in samplers if any(_may_suit(s, entries[n]) for n in left)]
     datasets = {entries[name]["dataset"] for name in kept}

@@ -1,6 +1,5 @@
 """From a folder of scores to the report's files: the findings first, and then the detail."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from ardiff.core.files import write_bytes
@@ -9,16 +8,15 @@ from ardiff.reporting.analysis.names import dataset_label, file_names
 from ardiff.reporting.analysis.outputs import packed_outputs
 from ardiff.reporting.analysis.study import Study, grouped, is_trial
 from ardiff.reporting.figures import curves, trade_offs
-from ardiff.reporting.figures.diagrams import timestep_figures
+from ardiff.reporting.figures.diagrams import schedule_figures, timestep_figures
 from ardiff.reporting.figures.trajectories import trajectory_figures
-from ardiff.reporting.findings.claims import judge
+from ardiff.reporting.findings.comparisons import comparison_tables, comparisons, paragraph
 from ardiff.reporting.findings.ingredients import ingredient_tables
-from ardiff.reporting.findings.recipes import recipe_tables
+from ardiff.reporting.findings.paper_claims import Tested, claim_table, judge_claims, untested_table
 from ardiff.reporting.findings.rivals import rival_table
 from ardiff.reporting.findings.scale import scale_figures, scale_table
 from ardiff.reporting.findings.summary import best_result, finding_sentences, headline_table
 from ardiff.reporting.findings.usage import generate_command
-from ardiff.reporting.findings.verdicts import Finding, untested_table, verdict_table
 from ardiff.reporting.layout.document import Figure, Section, Table
 from ardiff.reporting.layout.pages import render
 from ardiff.reporting.layout.terms import with_terms
@@ -35,19 +33,21 @@ def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path)
     statistics = read_statistics(scores_folder, run)
     outputs = packed_outputs(run, outputs_folder)
     studies: list[Study] = []
-    openings, comparisons, details = [], [], []
-    for key, name in file_names(run.datasets).items():
+    openings, beside, details = [], [], []
+    names, compared = file_names(run.datasets), {r.dataset for r in run.results if "compare" in r.kinds}
+    for key in sorted(names, key=lambda key: key not in compared):
+        name = names[key]
         splits = grouped((result for result in run.results if result.dataset == key), lambda r: r.split)
         own = [Study(f"{name}-{split}", run, splits[split], statistics) for split in sorted(splits)]
         lead = max((study for study in own if study.scored()), key=_weight, default=None)
         if lead:
-            findings = judge(lead)
-            openings.append(_opening(lead, findings))
-            comparisons.append(_beside_the_paper(lead, findings))
+            tested = judge_claims(lead)
+            openings.append(_opening(lead, own, tested))
+            beside.append(_beside_the_paper(lead, tested))
         details += [*(_study_section(study, study is lead) for study in own), _model_section(name, run, key)]
         studies += own
     # Everything is rendered before anything is written, so a failure leaves an earlier report whole.
-    sections = [section for section in (*openings, *comparisons, *details) if section.blocks]
+    sections = [section for section in (*openings, *beside, *details) if section.blocks]
     files = render(run, with_terms(sections))
     files["results.csv"] = results_csv(studies)
     for path, content in (files | outputs).items():
@@ -65,24 +65,26 @@ def _section(title: str, paragraphs: list[str], blocks: list[Table | Figure]) ->
     return Section(title, paragraphs, [block for block in blocks if isinstance(block, Figure) or block.rows])
 
 
-def _opening(study: Study, findings: dict[str, Finding]) -> Section:
-    blocks: list[Table | Figure] = [headline_table(study), *curves.time_figures(study)]
-    command = generate_command(study, best_result(study))
-    return Section(f"Findings: {study.title}", finding_sentences(study, findings), blocks, command)
+def _opening(study: Study, splits: list[Study], tested: Tested) -> Section:
+    """It leads with the comparisons, whichever split they are on."""
+    paragraphs, blocks = [], list[Table | Figure]()
+    for split in splits:
+        found = comparisons(split)
+        paragraphs += [paragraph(split, verdicts) for verdicts in found.values()]
+        blocks += comparison_tables(split, found)
+    paragraphs += finding_sentences(study, tested)
+    blocks += [headline_table(study), *curves.time_figures(study)]
+    return Section(
+        f"Findings: {study.title}", paragraphs, blocks, generate_command(study, best_result(study))
+    )
 
 
-def _verdict_tables(study: Study, findings: dict[str, Finding]) -> Iterator[Table]:
-    tested = {claim: finding for claim, finding in findings.items() if finding.checks}
-    yield verdict_table(study, tested, "claims", "The paper's claims")
-    yield from recipe_tables(study)
-
-
-def _beside_the_paper(study: Study, findings: dict[str, Finding]) -> Section:
+def _beside_the_paper(study: Study, tested: Tested) -> Section:
     blocks: list[Table | Figure] = [
         scale_table(study),
         *scale_figures(study),
-        *_verdict_tables(study, findings),
-        untested_table(study, findings),
+        claim_table(study, tested),
+        untested_table(study, tested),
     ]
     return _section(f"Beside the paper: {dataset_label(study.dataset)}", [], blocks)
 
@@ -92,7 +94,7 @@ def _study_section(study: Study, opens_the_report: bool) -> Section:
     if study.scored("main"):
         blocks.append(rival_table(study, best_result(study)))
     if not opens_the_report:
-        blocks += [*_verdict_tables(study, judge(study)), *curves.time_figures(study)]
+        blocks += [claim_table(study, judge_claims(study)), *curves.time_figures(study)]
     blocks += [
         *trade_offs.passes_figures(study),
         *ingredient_tables(study),
@@ -120,6 +122,7 @@ def _model_section(name: str, run: Results, key: str) -> Section:
         *settings_tables(name, run, key),
         *curves.training_figures(name, run, key),
         *timestep_figures(name, run, key),
+        *schedule_figures(name, run, key),
         *trajectory_figures(name, run, key),
         detail_tables.training_run_table(name, run, key),
     ]

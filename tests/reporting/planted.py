@@ -45,6 +45,7 @@ class Planted:
             mbr_utility="bleu",
         )
         self.models, self.results, self.trajectories, self.statistics = {}, [], [], {}
+        self.comparisons = {}
 
     def model(self, name, family=None, anchor=2.0, steps=3000, seed=0, repeats=None, **fields):
         family, pace = family or name, self.random.uniform(400, 1500)
@@ -137,6 +138,23 @@ class Planted:
         self.results.append(result)
         return self
 
+    def seeds(self, kind, model, values, family=None, first_seed=0, **decoding):
+        """A model and its repeats, with one value for each."""
+        for i, value in enumerate(values):
+            name = f"{model}-{i}" if i else model
+            if name not in self.models:
+                self.model(name, family or model, seed=first_seed + i, repeats=model if i else None)
+            self.add(kind, name, value, **decoding)
+        return self
+
+    def compare(self, model, values, family=None, experiment="mine", **settings):
+        """Adds a model to a compare experiment. The first one added is its first."""
+        self.seeds("compare", model, values, family, **settings)
+        for result in self.results[-len(values) :]:
+            result.kinds.append("main")
+            self.comparisons.setdefault(experiment, []).append(result.name)
+        return self
+
     def trajectory(self, model):
         words = ["", *(self.text or SENTENCE).split(), "", "", ""]
         settled = np.arange(21)[:, None] - 2 - np.arange(len(words)) * 0.6
@@ -210,6 +228,7 @@ def combined(*parts):
         models={name: model for part in parts for name, model in part.models.items()},
         results=[result for part in parts for result in part.results],
         trajectories=[trajectory for part in parts for trajectory in part.trajectories],
+        comparisons={name: rows for part in parts for name, rows in part.comparisons.items()},
     )
 
 

@@ -1,9 +1,7 @@
-import numpy as np
 import pytest
-from scipy import stats
 
-from ardiff.reporting.findings import claims
-from ardiff.reporting.findings.verdicts import verdict_table
+from ardiff.reporting.analysis.paper import all_quotes
+from ardiff.reporting.findings.paper_claims import CLAIMS, claim_table, claims_paragraph, judge_claims
 from reporting.planted import Planted
 
 # Each plants the smallest experiment that tests its claim; a positive effect favours the paper.
@@ -54,148 +52,133 @@ def transformer(planted, effect):
     return planted.add("main", "ardiff", 50 + effect, k=50).add("main", "transformer", 50)
 
 
-SUPERIORITY = [
-    (genie, claims.beats_genie),
-    (degradation, claims.degrades_less),
-    (samplers, claims.skipping_beats_ddim),
-    (anchors, claims.anchor_2n_is_best),
-    (diversity, claims.more_diverse),
-]
-EQUALITY = [
-    (three_steps, claims.three_steps_suffice),
-    (candidates, claims.k_saturates),
-    (transformer, claims.matches_transformer),
-]
+PLANTS = (genie, three_steps, degradation, samplers, anchors, candidates, diversity, transformer)
+CLAIM_OF = dict(zip(PLANTS, CLAIMS, strict=True))
+EQUALITY = (three_steps, candidates, transformer)
 
 
-@pytest.mark.parametrize(("plant", "claim"), SUPERIORITY + EQUALITY)
-@pytest.mark.parametrize(("effect", "verdict"), [(4, "supported"), (0, "inconclusive"), (-4, "contradicted")])
-def test_each_claim_falls_each_way(plant, claim, effect, verdict):
-    finding = claim(plant(Planted(noise=8), effect).study())
-    assert finding.verdict == verdict
-    assert min(check.difference.value for check in finding.checks) == pytest.approx(effect, abs=1e-6)
+def verdicts(plant, planted):
+    return judge_claims(planted.study())[CLAIM_OF[plant]]
 
 
-@pytest.mark.parametrize(("plant", "claim"), SUPERIORITY + EQUALITY)
-def test_a_precise_tie_supports_only_claims_of_equality(plant, claim):
-    verdict = claim(plant(Planted(noise=0.5), 0).study()).verdict
-    assert verdict == ("supported" if (plant, claim) in EQUALITY else "inconclusive")
+def least(plant, planted):
+    return min(verdicts(plant, planted), key=lambda verdict: verdict.difference.value)
 
 
-def test_the_interval_is_that_of_a_paired_t_test():
-    planted = genie(Planted(noise=2), 1)
-    ours, theirs = (100 * planted.statistics[r.scores[0].statistics][:, 0] for r in planted.results)
-    (check,) = claims.beats_genie(planted.study()).checks
-    assert check.difference.interval == pytest.approx(
-        stats.ttest_rel(ours, theirs).confidence_interval(), abs=0.06
+def said(planted):
+    return claims_paragraph(judge_claims(planted.study()))
+
+
+def seen(planted):
+    return [row[3] for row in claim_table(planted.study(), judge_claims(planted.study())).rows]
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+@pytest.mark.parametrize(("effect", "side"), [(4, 1), (0, 0), (-4, -1)])
+def test_each_claim_falls_each_way(plant, effect, side):
+    verdict = least(plant, plant(Planted(noise=8), effect))
+    assert (verdict.side, verdict.difference.value) == (side, pytest.approx(effect, abs=1e-6))
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+def test_a_precise_tie_favours_only_claims_of_equality(plant):
+    assert least(plant, plant(Planted(noise=0.5), 0)).side == (plant in EQUALITY)
+
+
+@pytest.mark.parametrize(
+    ("effect", "outcome", "word", "style"),
+    [(4, "saw", "seen", "gain"), (-4, "saw the opposite of", "opposite seen", "loss")],
+)
+def test_a_run_says_what_it_saw_and_whether_with_one_seed(effect, outcome, word, style):
+    opening = (
+        f"At its own scale, this run tests 1 of the paper's 8 claims. It {outcome} “{CLAIMS[0].statement}”."
     )
-    assert (check.verdict, stats.ttest_ind(ours, theirs).pvalue > 0.05) == ("supported", True)
+    once = genie(Planted(), effect)
+    assert said(once) == f"{opening} That rests on one seed, so it may be the luck of training."
+    assert [(cell.text, cell.style) for cell in seen(once)] == [(f"{word} with one seed", "")]
+    thrice = Planted().seeds("main", "genie", [50, 51, 49])
+    thrice.seeds("main", "ardiff", [50 + effect, 51.2 + effect, 49.1 + effect])
+    assert said(thrice) == opening
+    assert [(cell.text, cell.style) for cell in seen(thrice)] == [(word, style)]
+
+
+def test_seeds_that_disagree_show_nothing():
+    planted = Planted().seeds("main", "genie", [50, 50]).seeds("main", "ardiff", [53, 48])
+    assert said(planted).endswith("It did not see “AR-Diffusion beats GENIE”.")
 
 
 def test_a_subset_is_compared_on_the_shared_sources():
     planted = Planted(drift=20, noise=0).add("steps", "ardiff", 50, steps=3)
     planted.add("steps", "genie", 48, steps=2000, n=40)
     assert planted.results[1].scores[0].value > 60
-    (check,) = claims.three_steps_suffice(planted.study()).checks
-    assert (check.n, check.difference.value, check.verdict) == (40, pytest.approx(2), "supported")
-    assert "667× fewer steps" in check.text
+    (verdict,) = verdicts(three_steps, planted)
+    assert (verdict.n, verdict.difference.value, verdict.side) == (40, pytest.approx(2), 1)
 
 
-def test_claims_without_their_experiment_say_what_to_add():
-    for finding in claims.judge(Planted().add("main", "ardiff", 50).study()).values():
-        assert (finding.verdict, finding.checks) == ("inconclusive", [])
-        assert finding.missing.startswith("Add a")
+def test_one_row_tests_no_claim():
+    assert said(Planted().add("main", "ardiff", 50)) == ""
 
 
-def test_scores_of_zero_support_nothing():
-    findings = claims.judge(Planted().every_experiment(scale=0).study())
-    assert [finding.verdict for finding in findings.values()] == ["inconclusive"] * 8
-    assert all(finding.checks for finding in findings.values())
+def test_scores_of_zero_show_nothing():
+    assert "tests 8 of the paper's 8 claims. It could not judge 8" in said(
+        Planted().every_experiment(scale=0)
+    )
 
 
-def test_a_handful_of_sources_decides_nothing():
+def test_a_handful_of_sources_shows_nothing():
     planted = Planted().add("main", "ardiff", 80, n=5).add("main", "genie", 20, n=5)
-    assert claims.beats_genie(planted.study()).verdict == "inconclusive"
-
-
-def test_seeds_that_disagree_decide_nothing():
-    planted = genie(Planted(), 3)
-    assert claims.beats_genie(planted.study()).verdict == "supported"
-    planted.model("again", "ardiff", seed=1, repeats="ardiff").add("main", "again", 48, k=10)
-    (check,) = claims.beats_genie(planted.study()).checks
-    assert (check.verdict, check.difference.value) == ("inconclusive", pytest.approx(np.mean([3, -2])))
-
-
-def over_seeds(ours, theirs):
-    """Each maps a seed to its score. The sources add no doubt."""
-    planted = Planted(noise=0)
-    for family, scores in (("ardiff", ours), ("genie", theirs)):
-        for i, (seed, score) in enumerate(scores.items()):
-            name = f"{family}-{seed}" if i else family
-            planted.model(name, family, seed=seed, repeats=family if i else None).add("main", name, score)
-    (check,) = claims.beats_genie(planted.study()).checks
-    return check.difference.interval
-
-
-@pytest.mark.parametrize("seeds", [2, 3, 6])
-def test_equal_seeds_get_the_interval_of_a_paired_t_test(seeds):
-    ours, theirs = np.random.default_rng(seeds).normal([[51], [50]], 1, (2, seeds))
-    first, *others = enumerate(theirs)
-    interval = over_seeds(dict(enumerate(ours)), dict([first, *reversed(others)]))
-    low, high = stats.ttest_rel(ours, theirs).confidence_interval()
-    assert interval == pytest.approx((low, high), abs=0.02 * (high - low))
-
-
-def test_seeds_against_one_training_get_the_interval_of_a_t_test():
-    ours = [52.0, 53.5, 52.5]
-    expected = stats.ttest_1samp(np.subtract(ours, 50), 0).confidence_interval()
-    assert over_seeds(dict(enumerate(ours)), {0: 50}) == pytest.approx(expected, abs=0.05)
-
-
-def test_unequal_seeds_are_not_paired():
-    ours, theirs = [51, 53, 55], [50, 52, 54]
-    low, high = over_seeds(dict(enumerate(ours)), dict(enumerate(theirs, 3)))
-    welch = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
-    assert low <= welch.low < 0 and high >= welch.high
+    assert [cell.text for cell in seen(planted)] == ["not judged"]
 
 
 def test_an_anchor_with_another_budget_is_not_compared():
-    planted = anchors(Planted(), 4).model("a3", "ardiff", 3.0, steps=10)
-    finding = claims.anchor_2n_is_best(planted.study())
-    assert (finding.verdict, [check.verdict for check in finding.checks]) == ("inconclusive", ["supported"])
+    assert "It saw “The anchor" in said(planted := anchors(Planted(), 4))
+    assert "It saw only part of “The anchor" in said(planted.model("a3", "ardiff", 3.0, steps=10))
 
 
-def test_a_rise_below_the_papers_plateau_does_not_contradict_it():
-    planted = Planted().add("candidates", "ardiff", 40, k=10).add("candidates", "ardiff", 45, k=50)
-    finding = claims.k_saturates(planted.study())
-    assert finding.verdict == "inconclusive"
-    assert "add k = 200" in finding.checks[0].flaw
-    (row,) = verdict_table(planted.study(), {"Saturates": finding}, "claims", "Claims").rows
-    assert (row[3].text, row[4].text) == ("-5.00", "not judged")
+def test_a_rise_below_the_papers_plateau_does_not_test_it():
+    assert said(Planted().add("candidates", "ardiff", 40, k=10).add("candidates", "ardiff", 45, k=50)) == ""
 
 
-@pytest.mark.parametrize(("plant", "claim"), SUPERIORITY + EQUALITY)
-@pytest.mark.parametrize("effect", [4, -4])
-def test_a_model_that_has_not_learned_decides_nothing(plant, claim, effect):
+@pytest.mark.parametrize("plant", PLANTS)
+def test_a_model_that_has_not_learned_shows_nothing(plant):
     class Barely(Planted):
         def add(self, kind, model, value, **settings):
             return super().add(kind, model, value / 25, **settings)
 
-    finding = claim(plant(Barely(noise=0.01), effect).study())
-    assert finding.verdict == "inconclusive"
-    assert all("not learned" in check.flaw for check in finding.checks) and finding.checks
+    assert {cell.text for cell in seen(plant(Barely(noise=0.01), 4))} == {"not judged"}
 
 
 def test_one_unlearned_side_is_enough_but_one_bad_decoding_is_not():
     planted = Planted().add("main", "ardiff", 0.7, k=10).add("main", "transformer", 16)
-    assert claims.matches_transformer(planted.study()).verdict == "inconclusive"
-    assert claims.matches_transformer(planted.add("steps", "ardiff", 9).study()).verdict == "contradicted"
+    assert least(transformer, planted).side == 0
+    assert least(transformer, planted.add("steps", "ardiff", 9)).side == -1
 
 
 def test_genie_is_met_on_the_same_canvas():
     planted = Planted().model("fitted", "genie", options={"canvas": "fitted"}).add("main", "fitted", 10, k=10)
-    (check,) = claims.beats_genie(genie(planted, 4).study()).checks
-    assert check.difference.value == pytest.approx(4)
+    assert least(genie, genie(planted, 4)).difference.value == pytest.approx(4)
+
+
+def test_a_model_with_another_order_does_not_stand_for_ar_diffusion():
+    planted = Planted().model("mine", "ardiff", timestep_function={"name": "right-to-left", "anchor": 2.0})
+    assert said(planted.add("main", "mine", 30).add("main", "genie", 20)) == ""
+
+
+def test_the_quoted_effects_follow_from_the_papers_tables():
+    steps, diverse, anchored = ([q for q in all_quotes() if q.table == table] for table in (7, 8, 9))
+    quality = {(quote.system, quote.steps): quote.quality for quote in steps}
+    drop = {(quote.system, quote.steps): float(quote.drop) for quote in steps if quote.drop}
+    by_anchor = {quote.anchor: quote.quality for quote in anchored}
+    (ours,) = (quote.quality for quote in diverse if quote.system == "AR-Diffusion")
+    gaps = [quote.quality - ours for quote in diverse if quote.system == "BART"]
+    figures = {
+        three_steps: [f"{quality['AR-Diffusion', 3] - quality['GENIE', 2000]:+.2f}"],
+        degradation: [f"{drop['GENIE', few] - drop['AR-Diffusion', few]:+.2f}" for few in (2, 3)],
+        anchors: [f"{by_anchor[2] - by_anchor[anchor]:+.2f}" for anchor in (1, 3)],
+        diversity: [f"{min(gaps):+.1f}", f"{max(gaps):+.1f}"],
+    }
+    for plant, expected in figures.items():
+        assert [word for word in CLAIM_OF[plant].effect.split() if word[0] in "+-"] == expected
 
 
 @pytest.mark.parametrize(
@@ -207,17 +190,7 @@ def test_genie_is_met_on_the_same_canvas():
         ("files", "cnndm", "+2.33 mean ROUGE (Table 2) on XSum", "+0.47 mean ROUGE (Table 2)"),
     ],
 )
-def test_each_claim_has_the_papers_own_effect(corpus, protocol, over_genie, over_transformer):
-    findings = claims.judge(Planted(corpus, [protocol]).add("main", "ardiff", 50).study())
-    facts = [
-        over_genie,
-        "-0.04",
-        "+2.86",
-        "Figure 2",
-        "+0.57",
-        "0.5 BLEU",
-        "+45.2 to +69.6",
-        over_transformer,
-    ]
-    for fact, finding in zip(facts, findings.values(), strict=True):
-        assert fact in finding.in_the_paper
+def test_the_papers_leads_are_quoted_for_the_nearest_data(corpus, protocol, over_genie, over_transformer):
+    study = Planted(corpus, [protocol]).add("main", "ardiff", 50).study()
+    assert over_genie in CLAIM_OF[genie].in_the_paper(study)
+    assert over_transformer in CLAIM_OF[transformer].in_the_paper(study)

@@ -4,19 +4,20 @@ import pytest
 from matplotlib.figure import Figure
 
 from ardiff.reporting.figures.curves import time_figures, training_figures
+from ardiff.reporting.figures.diagrams import schedule_figures, timestep_figures
 from ardiff.reporting.figures.trade_offs import diversity_figures
 from ardiff.reporting.figures.trajectories import settled_from
-from ardiff.reporting.findings.claims import judge
+from ardiff.reporting.findings.paper_claims import judge_claims
 from ardiff.reporting.findings.scale import scale_figures, scale_table
 from ardiff.reporting.findings.summary import finding_sentences, headline_table
 from ardiff.reporting.layout.canvas import model_look
 from ardiff.reporting.tables.settings_tables import settings_tables
-from ardiff.results.scores import Trajectory
+from ardiff.results.scores import Noise, Trajectory
 from reporting.planted import Planted, combined
 
 
 def sentences(planted):
-    return finding_sentences(planted.study(), judge(planted.study()))
+    return finding_sentences(planted.study(), judge_claims(planted.study()))
 
 
 def texts(rows, columns):
@@ -57,7 +58,8 @@ def test_one_model_is_set_against_the_paper():
         "The paper reports 16.4 for AR-Diffusion (20 steps, k = 50), after 123 million training examples. "
         "Our AR-Diffusion (full canvas) scores 15.0 with the same decoding, after 36.9 million examples "
         "(30% as many). This is a smaller run, not a reproduction.",
-        "At its own scale, this run tests 1 of the paper's 8 claims. It supports “Skipping beats DDIM”.",
+        "At its own scale, this run tests 1 of the paper's 8 claims. It saw “Skipping beats DDIM”. "
+        "That rests on one seed, so it may be the luck of training.",
     ]
     table = headline_table(planted.study())
     assert [row[2].value for row in table.rows] == pytest.approx([11, 14, 15])
@@ -94,18 +96,7 @@ def test_the_main_claim_gets_its_figures_although_another_model_wins():
     planted = (
         Planted(noise=0).add("main", "transformer", 40).add("main", "ardiff", 20).add("main", "genie", 23)
     )
-    assert sentences(planted)[1] == (
-        "AR-Diffusion (full canvas) scores 20.0 and GENIE (full canvas) 23.0 (20 steps, k = 1) on 200 "
-        "sources. The difference is -3.0, with a 95% interval from -3.0 to -3.0."
-    )
-    for name, score in (("ardiff", 30), ("genie", 21)):
-        planted.model(f"{name}-again", name, seed=1, repeats=name)
-        planted.add("main", f"{name}-again", score)
-    assert sentences(planted)[1].startswith(
-        "AR-Diffusion (full canvas) scores 25.0 and GENIE (full canvas) 22.0 (20 steps, k = 1) on 200 "
-        "sources, as means over seeds. The difference is +3.0,"
-    )
-    assert sentences(planted)[1].endswith("Seed by seed, it is -3.0 and +9.0.")
+    assert "20.00 BLEU against 23.00, a difference of -3.00" in sentences(planted)[1]
 
 
 @pytest.mark.parametrize("repeated", [False, True])
@@ -128,7 +119,7 @@ def test_no_difference_is_stated_from_a_model_that_has_not_learned():
 def test_a_model_that_has_not_learned_is_named():
     said = sentences(Planted().add("main", "ardiff", 0.7).add("main", "transformer", 16))
     assert said[1].startswith("AR-Diffusion (full canvas) has not learned the task")
-    assert said[-1].endswith("It leaves 1 inconclusive.")
+    assert "It could not judge “AR-Diffusion matches the Transformer”." in said[-1]
 
 
 def test_many_rows_shrink_to_each_models_cheapest_costliest_and_best():
@@ -202,3 +193,25 @@ def test_a_token_has_settled_only_after_its_last_change():
     fields = {"model": "m", "source": "", "reference": "", "logits": [], "run_id": ""}
     trajectory = Trajectory(steps=[0, 5, 10, 20], tokens=tokens, **fields)
     assert [settled_from(trajectory, position) for position in range(3)] == [0, 20, 10]
+
+
+def test_stored_timesteps_and_schedules_are_drawn_without_their_code(drawn):
+    noise = Noise(timesteps=[[9, 7, 8], [3, 1, 2], [0, 0, 0]], alpha_bar=[[0, 0.9], [9, 0.2]])
+    parts = {"timestep_function": {"name": "mine", "pace": 2}, "noise_schedule": {"name": "own"}}
+    planted = Planted().model("old", "ardiff", anchor=3.0).model("genie")
+    run = combined(
+        planted.model("a", "ardiff", noise=noise, **parts).model("b", "genie", noise=noise, **parts)
+    )
+    assert (
+        len([*timestep_figures("data", run, planted.key), *schedule_figures("data", run, planted.key)]) == 2
+    )
+    panels, (schedules,) = drawn[0], drawn[-1]
+    assert [axes.get_title() for axes in panels] == [
+        "(a) Uniform (GENIE)",
+        "(b) Autoregressive",
+        "(c) AR-Diffusion, anchor 3N",
+        "(d) mine (pace: 2)",
+    ]
+    assert panels[2].lines[-1].get_xydata().tolist() == [[3 * 24, 1999]]
+    assert [line.get_ydata().tolist() for line in panels[3].lines] == noise.timesteps
+    assert [line.get_xydata().tolist() for line in schedules.lines] == [noise.alpha_bar]

@@ -89,7 +89,8 @@ def test_every_table_and_figure_is_written_and_says_synthetic(full):
     }
     for path in [*full.glob("tables/*.md"), *full.glob("tables/*.tex")]:
         assert "synthetic" in path.read_text("utf-8"), path
-    assert {row["Verdict"] for row in read_csv(full / "tables/grammar-test-claims.csv")} == {"supported"}
+    claims = read_csv(full / "tables/grammar-test-claims.csv")
+    assert {row["At this scale"] for row in claims} == {"seen with one seed"}
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")

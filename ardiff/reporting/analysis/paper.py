@@ -152,6 +152,21 @@ def nearest_corpus(study: Study, among: Container[str] = RUNS) -> str:
     return "xsum" if study.quality_metrics[0].startswith("rouge") else "iwslt14-de-en"
 
 
+def lead_over(family: str, study: Study) -> str:
+    """AR-Diffusion's, on the study's data set if the paper ran both systems there, or else on the nearest."""
+    main = [quote for quote in all_quotes() if quote.kind == "main"]
+    rivals = [quote for quote in main if quote.system.lower().startswith(family)]
+    corpus = nearest_corpus(study, among={rival.corpus for rival in rivals})
+    leads = [
+        f"{ours.quality - rival.quality:+.2f} {ours.quality_label} (Table {ours.table})"
+        for rival in rivals
+        for ours in main
+        if (ours.system, ours.k, ours.table) == ("AR-Diffusion", PAPER_K, rival.table)
+        and ours.corpus == rival.corpus == corpus
+    ]
+    return f"{' and '.join(leads)} on {RUNS[corpus].title}"
+
+
 def papers_point(study: Study, metric: str) -> Quote | None:
     """AR-Diffusion's "bleu" or "rouge" on the study's data, under its protocol if the paper used that."""
     wanted = "main", study.dataset.corpus, "AR-Diffusion", PAPER_K

@@ -161,7 +161,8 @@ class Study:
         self.dataset, self.split = run.datasets[results[0].dataset], results[0].split
         self.test_set = self.split.partition("-")[2]  # the name of a further one
         sets = {"test": "test set", "valid": "validation set"}
-        self.title = f"{dataset_label(self.dataset)}, {sets.get(self.split, f'test set {self.test_set}')}"
+        self.set_label = sets.get(self.split, f"test set {self.test_set}")
+        self.title = f"{dataset_label(self.dataset)}, {self.set_label}"
         self.results = sorted(results, key=self._order)
         protocols = (score.protocol for result in results for score in result.scores)
         self.protocols = [protocol for protocol in dict.fromkeys(protocols) if protocol != DIVERSITY]

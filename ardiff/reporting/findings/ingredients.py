@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from ardiff.reporting.analysis.names import decoding_label, settings_label
 from ardiff.reporting.analysis.paper import training_scale
 from ardiff.reporting.analysis.study import Study, differences, grouped, shared_sources
-from ardiff.reporting.findings.verdicts import difference_cell
 from ardiff.reporting.layout.document import Cell, Table, number, runs
 from ardiff.reporting.tables.columns import head_start_notes
 from ardiff.results.scores import Result
@@ -46,7 +45,8 @@ def ingredient_tables(study: Study) -> Iterator[Table]:
             own, base = line.get(column), lines[0].get(column)
             row += [number(study.quality(own, n).value if own else None, ".2f"), Cell()]
             if own and base and own is not base:
-                row[-1] = difference_cell(study.quality(own, n) - study.quality(base, n))
+                gain = study.quality(own, n) - study.quality(base, n)
+                row[-1] = Cell(f"{gain.value:+z.2f}", gain.value, gain.interval)
         rows.append([*row, number(seconds and seconds / 60, ".1f"), runs(*(r.run_id for r in line.values()))])
     yield Table(
         f"{study.name}-ingredients",

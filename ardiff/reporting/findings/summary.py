@@ -1,13 +1,12 @@
 """The report's opening: what was found, in a few sentences and one table."""
 
 from collections.abc import Callable
-from statistics import fmean
 
 from ardiff.reporting.analysis.cautions import cautions
+from ardiff.reporting.analysis.contrasts import Contrast, judge
 from ardiff.reporting.analysis.names import amount, decoding_label, listed, percent
 from ardiff.reporting.analysis.outputs import output_paths
 from ardiff.reporting.analysis.paper import PAPER_K, RUNS, Quote, leading_quotes
-from ardiff.reporting.analysis.seeds import quality_by_seed
 from ardiff.reporting.analysis.study import (
     LEARNED,
     Study,
@@ -20,9 +19,9 @@ from ardiff.reporting.analysis.study import (
     milliseconds,
     shared_sources,
 )
-from ardiff.reporting.findings.claims import MAIN_CLAIM, likeness
+from ardiff.reporting.findings.comparisons import paragraph
+from ardiff.reporting.findings.paper_claims import MAIN_CLAIM, Tested, claims_paragraph, likeness, papers_rows
 from ardiff.reporting.findings.rivals import outside_sentences
-from ardiff.reporting.findings.verdicts import Finding
 from ardiff.reporting.layout.document import Cell, Table, amount_cell, number
 from ardiff.reporting.tables.columns import (
     PRO_RATA,
@@ -72,35 +71,18 @@ def _ranking(study: Study) -> str:
         cheap = cheapest(ranked)
         cheaper = f" With {decoding_label(cheap)}, it scores {study.quality(cheap).value:.1f}."
         return sentence + cheaper * (cheap is not best)
-    low, _ = (study.quality(best) - study.quality(rival)).interval
+    (gap,) = judge(study, [Contrast([best], [rival])])
     return (
         f"{scope}, {study.model_label(best)} scores highest, with {scores(best, metric)}. "
         f"{study.model_label(rival)} is next, with {scores(rival)}"
-        f"{'' if low > 0 else ', and the gap between them may be chance'}."
+        f"{'' if gap.side > 0 else ', and the gap between them may be chance'}."
     )
 
 
-def _against_genie(study: Study, findings: dict[str, Finding]) -> str:
-    """The paper's main claim gets its figures, whichever model scored highest."""
-    finding = findings.get(MAIN_CLAIM, Finding())
-    if not finding.checks or finding.checks[0].flaw:
-        return ""
-    (check,) = finding.checks
-    ours, genie = (result for result in check.results if not study.model(result).repeats)
-    first, second = (
-        {seed: estimate.value for seed, estimate in quality_by_seed(study, result, check.n).items()}
-        for result in (ours, genie)
-    )
-    low, high = check.difference.interval
-    seeds = ", as means over seeds" if check.results[2:] else ""
-    text = (
-        f"{study.model_label(ours)} scores {fmean(first.values()):.1f} and {study.model_label(genie)} "
-        f"{fmean(second.values()):.1f} ({decoding_label(ours)}) on {check.n:,} sources{seeds}. The "
-        f"difference is {check.difference.value:+z.1f}, with a 95% interval from {low:+z.1f} to {high:+z.1f}."
-    )
-    if len(first) > 1 and first.keys() == second.keys():
-        text += f" Seed by seed, it is {listed([f'{first[seed] - second[seed]:+z.1f}' for seed in first])}."
-    return text
+def _against_genie(study: Study, tested: Tested) -> str:
+    """The paper's main claim gets its figures, unless the user has asked for comparisons of their own."""
+    judged = [verdict for verdict in tested[MAIN_CLAIM] if not verdict.void]
+    return paragraph(study, judged) if judged and not study.scored("compare") else ""
 
 
 def not_learned(labels: list[str], floor: str) -> str:
@@ -114,14 +96,15 @@ def _unlearned(study: Study) -> str:
     floor = f"{LEARNED:g} {study.learning_label}"
     if len(labels) == len({result.model for result in results}) > 1:
         return f"No model has learned the task: all stay below {floor}, so no comparison means much."
-    return f"{not_learned(labels, floor)}, so claims about {'them' if labels[1:] else 'it'} stay open."
+    whom = "them" if labels[1:] else "it"
+    return f"{not_learned(labels, floor)}, so the paper's claims about {whom} stay open."
 
 
 def _against_the_paper(study: Study) -> str:
     if not (paper := RUNS.get(study.dataset.corpus)):
         return "The paper does not use this data set, so no score here compares with its tables."
     quotes = [quote for quote in leading_quotes(study) if quote.system == "AR-Diffusion"]
-    results = study.scored("main", "ardiff")
+    results = papers_rows(study, "main", "ardiff")
     if not (quotes and results):
         seen = max(examples_seen(study.model(result)) or 0 for result in leading_results(study))
         ours = (
@@ -150,23 +133,10 @@ def _against_the_paper(study: Study) -> str:
     return text + " This is a smaller run, not a reproduction." * (seen < paper.examples)
 
 
-def _verdicts(findings: dict[str, Finding]) -> str:
-    tested = [claim for claim, finding in findings.items() if finding.checks]
-    claims = grouped(tested, lambda claim: findings[claim].verdict)
-    scope = f"At its own scale, this run tests {len(tested)} of the paper's {len(findings)} claims."
-    sentences = [scope] if tested else []
-    for verdict, verb in (("supported", "supports"), ("contradicted", "contradicts")):
-        if named := [f"“{claim}”" for key, group in claims.items() if key == verdict for claim in group]:
-            sentences.append(f"It {verb} {listed(named) if len(named) <= 3 else f'{len(named)} of them'}.")
-    if count := len(claims.get("inconclusive", [])):
-        sentences.append(f"It leaves {count} inconclusive.")
-    return " ".join(sentences)
-
-
-def finding_sentences(study: Study, findings: dict[str, Finding]) -> list[str]:
+def finding_sentences(study: Study, tested: Tested) -> list[str]:
     outside = " ".join(outside_sentences(study, best_result(study)))
-    found = [_ranking(study), outside, _against_genie(study, findings), _unlearned(study)]
-    found += [_against_the_paper(study), _verdicts(findings)]
+    found = [_ranking(study), outside, _against_genie(study, tested), _unlearned(study)]
+    found += [_against_the_paper(study), claims_paragraph(tested)]
     return [*cautions(study, leading_results(study)), *filter(None, found)]
 
 

@@ -8,9 +8,7 @@ from ardiff.reporting.analysis.names import amount
 
 MLFLOW_UI = "http://127.0.0.1:5000"  # where a plain `mlflow ui` listens
 
-Style = Literal[
-    "", "best", "second", "run", "whole run", "repeat", "supported", "contradicted", "inconclusive"
-]
+Style = Literal["", "best", "second", "run", "whole run", "repeat", "gain", "loss"]
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def markdown_cell(cell: Cell, linked: bool = True) -> str:
     if linked and cell.links:
         anchor = f'<a id="{cell.anchor}"></a>' if cell.anchor else ""
         return anchor + " ".join(f"[{markdown(text)}]({address})" for text, address in cell.links)
-    marks = {"best": "**{}**", "second": "<ins>{}</ins>", "supported": "**{}**", "contradicted": "**{}**"}
+    marks = {"best": "**{}**", "second": "<ins>{}</ins>", "gain": "**{}**", "loss": "**{}**"}
     return f"{marks.get(cell.style, '{}').format(markdown(cell.shown))} {cell.bounds}".strip()
 
 

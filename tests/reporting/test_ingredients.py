@@ -1,7 +1,7 @@
 import pytest
 
+from ardiff.reporting.findings.comparisons import comparisons
 from ardiff.reporting.findings.ingredients import ingredient_tables
-from ardiff.reporting.findings.recipes import recipe_tables
 from ardiff.reporting.tables.score_tables import main_tables
 from ardiff.results.scores import Teacher
 from reporting.planted import Planted
@@ -18,45 +18,23 @@ def plus(planted, name, steps=3000, teacher=None, timesteps="left-to-right", **o
     return planted
 
 
-def verdicts(planted):
-    return {row[0].text: row[1].text for table in recipe_tables(planted.study()) for row in table.rows}
-
-
-@pytest.mark.parametrize(("effect", "verdict"), [(3, "supported"), (0, "inconclusive"), (-3, "contradicted")])
-def test_timesteps_are_judged_in_each_recipe_and_only_between_twins(effect, verdict):
+def test_the_kind_timesteps_compares_only_twins():
     planted = plus(plus(Planted(), "whole"), "uniform", timesteps="uniform")
     plus(planted, "brief", steps=10, timesteps="uniform")
     plus(planted, "undrafted", timesteps="uniform", self_conditioning=False)
-    scores = {"whole": 50 + effect, "uniform": 50, "brief": 90, "undrafted": 90, "ardiff": 40, "genie": 20}
+    scores = {"whole": 47, "uniform": 50, "brief": 90, "undrafted": 90, "ardiff": 40, "genie": 20}
     for model, value in scores.items():
         planted.add("timesteps", model, value)
-    planted.add("timesteps", "uniform", 90, steps=2)
-    assert verdicts(planted) == {
-        "Left-to-right timesteps beat uniform ones in the paper's recipe (20 steps, k = 1)": "supported",
-        "Left-to-right timesteps beat uniform ones in ardiff-plus (20 steps, k = 1)": verdict,
+    found = comparisons(planted.add("timesteps", "uniform", 90, steps=2).study())
+    assert {name: [each.difference.value for each in verdicts] for name, verdicts in found.items()} == {
+        "timesteps of uniform": [pytest.approx(-3)],
+        "timesteps of genie": [pytest.approx(20)],
     }
-
-
-@pytest.mark.parametrize(("effect", "verdict"), [(3, "supported"), (-3, "contradicted")])
-def test_the_goals_take_their_rows_by_cost_and_not_by_score(effect, verdict):
-    planted = plus(Planted(), "ardiff-plus")
-    planted.add("main", "ardiff-plus", 90, steps=1).add("main", "ardiff-plus", 30 + effect, steps=5, k=2)
-    planted.add("main", "ardiff-plus", 45 + effect, steps=5, k=10)
-    planted.add("main", "ardiff", 99, k=10).add("main", "ardiff", 30, k=50)
-    planted.add("main", "transformer", 99, k=1).add("main", "transformer", 50, k=5)
-    planted.add("main", "transformer", 10, k=10, sampler="nucleus")
-    assert verdicts(planted) == {
-        "ardiff-plus reaches 90% of the Transformer": verdict,
-        "ardiff-plus with 10 passes beats the paper's recipe with 1,000": verdict,
-    }
-    (table,) = recipe_tables(planted.study())
-    assert [row[3].value for row in table.rows] == pytest.approx([effect, effect])
-    assert "2.0 against 200.0 ms per source" in table.rows[1][2].text
 
 
 def test_the_papers_experiments_alone_make_no_such_tables():
     study = Planted().every_experiment().study()
-    assert [*recipe_tables(study), *ingredient_tables(study)] == []
+    assert [*comparisons(study), *ingredient_tables(study)] == []
 
 
 def test_each_ingredient_is_named_and_measured_against_the_first_model():
