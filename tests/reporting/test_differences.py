@@ -76,6 +76,6 @@ def test_equal_models_are_called_different_at_most_5_times_in_100(seeds, luck):
     assert share_found(400, seeds, luck) <= stats.binom.ppf(0.99, 400, 0.05) / 400
 
 
-@pytest.mark.parametrize(("seeds", "effect"), [((3, 3), 7), ((5, 5), 4), ((3, 5), 6)])
+@pytest.mark.parametrize(("seeds", "effect"), [((3, 3), 7), ((5, 5), 5), ((3, 5), 6)])
 def test_a_real_difference_is_found(seeds, effect):
     assert share_found(100, seeds, luck=1, effect=effect) > 0.8

@@ -108,7 +108,7 @@ def paragraph(study: Study, verdicts: list[Verdict]) -> str:
     fewest, most = min(counts_of_seeds), max(counts_of_seeds)
     seeds = f"{fewest} to {most} seeds" if fewest < most else f"{most} seed{'s' * (most > 1)}"
     scope = f"This rests on {first.n:,} sources of the {study.set_label} and {seeds} of each model"
-    sentences.append(scope + f" ({decodings.pop()})" * (len(decodings) == 1) + ".")
+    sentences.append(scope + f" ({_decodings(first)})" * (len(decodings) == 1) + ".")
     sentences += [f"The verdicts are corrected for {len(verdicts)} comparisons."] * (len(verdicts) > 1)
     sentences += ["The training budgets differ."] * (not all(each.equal_budgets for each in verdicts))
     return " ".join(sentences)
