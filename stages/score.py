@@ -15,7 +15,13 @@ from ardiff.pipeline import workspace
 from ardiff.pipeline.baselines import score_baselines
 from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.dvc_views import write_views
-from ardiff.pipeline.scoring import metric_values, remembered, score_outputs, taught_targets
+from ardiff.pipeline.scoring import (
+    judging_as_planned,
+    metric_values,
+    remembered,
+    score_outputs,
+    taught_targets,
+)
 from ardiff.pipeline.scoring_jobs import Cell, ModelFacts, ScoreJob
 from ardiff.pipeline.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, read_plan
 from ardiff.reading.examples import LEAKED, Example, read_split
@@ -159,6 +165,7 @@ def score() -> None:
         write_scores(read_plan(ScoreJob, "score"), OUTPUTS, SCORES)
 
 
+@judging_as_planned()
 def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
     code, tracker = current_code("score"), Tracker(workspace.home(), job.preset)
     datasets = {name: describe_dataset(job, name) for name in job.corpora}

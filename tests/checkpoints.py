@@ -78,7 +78,7 @@ def _multilingual_tokenizer(library, kind, path):
     return library.MarianTokenizer(pieces, pieces, vocab)
 
 
-def _scratch(kind):
+def scratch(kind):
     path = Path(tempfile.mkdtemp(prefix=f"tiny-{kind}-"))
     atexit.register(shutil.rmtree, path, ignore_errors=True)
     return path
@@ -95,7 +95,7 @@ def multilingual(kind):
     """mbart, mbart50, nllb, nllb-legacy, m2m100 or marian, each with the library's own class of tokenizer."""
     import transformers as library
 
-    path = _scratch(kind)
+    path = scratch(kind)
     words = _multilingual_tokenizer(library, kind, path)
     end, pad = words.eos_token_id, words.pad_token_id
     config = library.AutoConfig.for_model(
@@ -128,7 +128,7 @@ def folder(kind="t5"):
     """
     import transformers as library
 
-    path = _scratch(kind)
+    path = scratch(kind)
     special = {"pad_token": "<pad>", "eos_token": "</s>", "bos_token": "<s>"}
     words = _tokenizer(library, "$A </s>" if kind == "t5" else "<s> $A </s>", **special)
     words = _lossy_tokenizer(library) if kind == "untied" else words

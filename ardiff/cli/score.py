@@ -26,10 +26,14 @@ def score(
         str,
         typer.Option(
             metavar="NAME",
-            help="bleu, rouge, xsum, cnndm, commongen, iwslt-dinoiser, iwslt-seqdiffuseq, self-bleu, "
-            "or your own in parts/protocols/.",
+            help="bleu, rouge, bertscore, fluency, xsum, cnndm, commongen, iwslt-dinoiser, "
+            "iwslt-seqdiffuseq, self-bleu, or your own in parts/protocols/.",
         ),
     ] = "bleu",
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For fluency and bertscore: a Hugging Face model, or its folder."),
+    ] = None,
     settings: SetOption = None,
     lang: Annotated[
         str | None, typer.Option(metavar="L", help="The outputs' language, such as de or en-zh. Default: en.")
@@ -47,9 +51,13 @@ def score(
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Print scores from 0 to 100, with 95% bootstrap intervals and a signature of the settings."""
+    """Print scores, with 95% bootstrap intervals and a signature of the settings.
+
+    They run from 0 to 100, except fluency, which is a log-likelihood per token and needs no --ref.
+    """
     if protocol == _SELF_BLEU:
         others = {"--ref": ref, "--source": source, "--drop-repeats": drop_repeats, "--set": settings}
+        others["--model"] = model
         if given := [option for option, value in others.items() if value]:
             raise UserError(
                 f"self-bleu compares the samples of a pool with each other. Leave out {given[0]}."
@@ -57,12 +65,12 @@ def score(
         _show(_self_bleu(hyp, lowercase, verbatim), as_json)
         return
     shared = {"language": lang, "lowercase": lowercase or None, "drop_repeats": drop_repeats or None}
-    chosen = _choose(protocol, shared, part_settings(settings))
-    if not ref:
+    chosen = _choose(protocol, shared | {"model": model}, part_settings(settings))
+    if not ref and chosen.needs_references:
         raise UserError(f"the {protocol} protocol needs references. Add --ref FILE.")
     if source and not chosen.reads_sources:
         raise UserError(f"the {protocol} protocol reads no sources. Leave out --source.")
-    _show(_scored(chosen, hyp, ref, source, verbatim), as_json)
+    _show(_scored(chosen, hyp, ref or [], source, verbatim), as_json)
 
 
 def _choose(name: str, shared: dict[str, Any], own: dict[str, Any]) -> "ScoringProtocol":
@@ -75,6 +83,8 @@ def _choose(name: str, shared: dict[str, Any], own: dict[str, Any]) -> "ScoringP
     protocol = find_at(ScoringProtocol, name, "--protocol")
     if shared["drop_repeats"] and "drop_repeats" not in protocol.model_fields:
         raise UserError(f"--drop-repeats is for the ROUGE protocols, not for {name}. Leave it out.")
+    if shared["model"] is not None and "model" not in protocol.model_fields:
+        raise UserError(f"--model is for fluency and bertscore, not for {name}. Leave it out.")
     try:
         base_language(shared["language"] or "en")
     except ValueError as error:
@@ -106,17 +116,29 @@ def _scored(
     from ardiff.metrics.text_files import read_files
 
     files = read_files(hyp, refs, source, verbatim)
-    output_rows, *columns = aligned(files)
+    if not (refs or files[0].rows):
+        raise UserError(f"{hyp}: there is no output to score. Check the path.")
+    # Alone, the outputs keep their last blank lines, each of which is an empty output.
+    output_rows, *columns = aligned(files) if files[1:] else [files[0].rows]
     outputs, sources = [row[0] for row in output_rows], [row[0] for row in columns.pop()] if source else None
+    columns = columns or [[[] for _ in outputs]]
     references, names = [[text for row in rows for text in row] for rows in zip(*columns, strict=True)], []
     if not verbatim:
         texts = cleaned(protocol, outputs, columns)
         outputs, references = texts.outputs, texts.references
         names = [*(name for file in files for name in file.removed), *texts.names]
-    counts, where = [sum(bool(text.strip()) for text in row) for row in references], ", ".join(map(str, refs))
+    if refs:
+        _check_references(references, ", ".join(map(str, refs)), protocol.groups_rows and source is None)
+    for caution in protocol.cautions(outputs, [text for row in references for text in row]):
+        warn(caution)
+    return signed(protocol.score(outputs, references, sources), names)
+
+
+def _check_references(references: list[list[str]], where: str, must_be_grouped: bool) -> None:
+    counts = [sum(bool(text.strip()) for text in row) for row in references]
     if not any(counts):
         raise UserError(f"{where}: there is no reference text to score against. Check the path.")
-    if protocol.groups_rows and source is None and max(counts) == 1 < len(counts):
+    if must_be_grouped and max(counts) == 1 < len(counts):
         raise UserError(
             f"{where} has one reference a row, so nothing shows which rows belong to one example. "
             "Add --source FILE, with each row's source."
@@ -126,9 +148,6 @@ def _scored(
             f"{where}: no reference on {counts.count(0):,} line(s), first line {counts.index(0) + 1}, "
             f"so only the other {len(counts) - counts.count(0):,} are scored."
         )
-    for caution in protocol.cautions(outputs, [text for row in references for text in row]):
-        warn(caution)
-    return signed(protocol.score(outputs, references, sources), names)
 
 
 def _show(scores: "Scores", as_json: bool) -> None:
@@ -140,8 +159,9 @@ def _show(scores: "Scores", as_json: bool) -> None:
         content = {"metrics": values, "signature": scores.signature, "intervals": intervals}
         print(json.dumps(content | {"not_measured": scores.not_measured}))
         return
+    width = max(9, *map(len, values))
     for name, (low, high) in intervals.items():
-        print(f"{name:<9} {values[name]:6.2f}  (95% interval {low:.2f} to {high:.2f})")
+        print(f"{name:<{width}} {values[name]:6.2f}  (95% interval {low:.2f} to {high:.2f})")
     for name, reason in scores.not_measured.items():
-        print(f"{name:<9} not measured: {reason}")
-    print(f"signature {scores.signature}")
+        print(f"{name:<{width}} not measured: {reason}")
+    print(f"{'signature':<{width}} {scores.signature}")

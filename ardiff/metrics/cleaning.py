@@ -81,7 +81,7 @@ def cleaned(
         written = Form.of(list(map(ours.cleaned, outputs)))
         if written.tokenised is False:  # a checkpoint may write plain text whatever it was tuned on
             forms[0] = written
-    _match_forms(sides, forms, protocol.blind_to)
+    _match_forms(sides, forms, protocol)
     references = [
         [side.cleaned(text) for side, row in zip(sides[1:], rows, strict=True) for text in row]
         for rows in zip(*reference_files, strict=True)
@@ -125,11 +125,12 @@ def _remove_leftovers(sides: list[_Side], as_counted: Callable[[str], str], kept
             side.undergo("unicode", _normalised)
 
 
-def _match_forms(sides: list[_Side], forms: list[Form], blind_to: Collection[str]) -> None:
+def _match_forms(sides: list[_Side], forms: list[Form], protocol: ScoringProtocol) -> None:
     """Files that are tokenised or escaped alike stay so, as published scores on such text do."""
+    blind_to, wanted = protocol.blind_to, [Form(False, False, None)] * protocol.reads_plain_text
 
     def differ(trait: str) -> bool:
-        return {getattr(form, trait) for form in forms} >= {True, False}
+        return {getattr(form, trait) for form in (*forms, *wanted)} >= {True, False}
 
     escapes = differ("escaped") and "escapes" not in blind_to
     unlike = any(map(differ, ("tokenised", "escaped", "splits_before_nt"))) and "tokenisation" not in blind_to

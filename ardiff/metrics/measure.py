@@ -10,6 +10,7 @@ from ardiff.core.errors import UserError
 
 CHRF_ORDER = 6
 CHRF_BETA = 2
+OF_REFERENCES = "reference_"  # before a metric's name: what the references themselves score on it
 _LINEARISED = "linearised"
 _SLOPE_STEP = 1e-6  # as a share of each total
 
@@ -32,7 +33,7 @@ class Measure:
 
     @property
     def value(self) -> float:
-        """The score of all sources, from 0 to 100."""
+        """The score of all sources."""
         return float(self.score_totals(self.statistics.sum(axis=0, dtype=np.float64)))
 
     def head(self, n: int) -> "Measure":

@@ -17,6 +17,12 @@ from ardiff.reading.text_traits import disagreements
 References = Sequence[tuple[str, ...]]  # of each source: at least one, and none blank
 
 
+def scored_rows(references: Sequence[Sequence[str]]) -> list[bool]:
+    """Those that have a reference; or all if none has, for a protocol that needs no references."""
+    filled = [bool("".join(texts).strip()) for texts in references]
+    return filled if any(filled) else [True] * len(filled)
+
+
 class ScoringProtocol(SettingsPart):
     """A score is `value` of the sum, over the sources, of their rows of `statistics`.
 
@@ -24,7 +30,11 @@ class ScoringProtocol(SettingsPart):
     """
 
     kind: ClassVar[str] = "protocols"
-    validation: ClassVar[str] = "bleu"  # or rouge: the metric by which training chooses its checkpoint
+    # The metric by which training chooses its checkpoint: bleu, rouge, or None to leave it to the others.
+    validation: ClassVar[str | None] = "bleu"
+    needs_references: ClassVar[bool] = True
+    reads_plain_text: ClassVar[bool] = False  # tokenised text is joined even where all files are tokenised
+    tolerance: ClassVar[float] = 1e-6  # points by which sums of floats may differ on another machine
     reads_sources: ClassVar[bool] = True
     groups_rows: ClassVar[bool] = False  # it reads sources only to join the rows of one example
     # What its texts keep without being cleaned or warned of, as the protocol has its own rules for it.
@@ -43,6 +53,10 @@ class ScoringProtocol(SettingsPart):
     def declared(cls, shared: Mapping[str, Any]) -> dict[str, Any]:
         """Of the settings given to all protocols alike, those that this one has."""
         return {key: value for key, value in shared.items() if key in cls.model_fields and value is not None}
+
+    def pinned(self) -> dict[str, Any]:
+        """Check what it needs from outside, before any training. Give the settings that fix its version."""
+        return {}
 
     def statistics(
         self, outputs: Sequence[str], references: References, sources: Sequence[str] | None
@@ -66,21 +80,22 @@ class ScoringProtocol(SettingsPart):
         references: Sequence[Sequence[str]],
         sources: Sequence[str] | None = None,
     ) -> Scores:
-        """Score each output against its own list of references. A row without any is left out."""
+        """Score each output against its own references. A row without any is left out, unless all are so."""
         for name, rows in {"lists of references": references, "sources": sources}.items():
             if rows is not None and len(rows) != len(outputs):
                 raise UserError(f"{len(outputs)} outputs but {len(rows)} {name}. Give one for each output.")
         # A blank reference beside a real one would excuse a short output from the brevity penalty.
         targets = [tuple(text for text in texts if text.strip()) for texts in references]
-        if not any(targets):
+        if not any(targets) and (self.needs_references or not targets):
             raise UserError("there is no reference text to score against. Check the references.")
+        kept = scored_rows(targets)
         scores = self.measure(
-            list(compress(outputs, targets)),
-            list(filter(None, targets)),
-            None if sources is None else list(compress(sources, targets)),
+            list(compress(outputs, kept)),
+            list(compress(targets, kept)),
+            None if sources is None else list(compress(sources, kept)),
         )
         name = type(self).__module__.rpartition(".")[2].replace("_", "-")
-        signature = f"protocol:{name} {scores.signature}".strip() + " no-reference:left-out" * (() in targets)
+        signature = f"protocol:{name} {scores.signature}".strip() + " no-reference:left-out" * (not all(kept))
         return replace(scores, signature=signature)
 
     def measure(

@@ -1,9 +1,11 @@
 """How outputs are scored."""
 
 from pathlib import Path
+from typing import Self
 
 from pydantic import field_validator
 
+from ardiff.core.errors import UserError
 from ardiff.core.parts import HERE, Choice, find_at
 from ardiff.core.settings import Settings
 from ardiff.metrics.language import Language
@@ -35,3 +37,13 @@ class ScoringSettings(Settings):
                 protocol.declared(shared) | choice.settings, origin, *where
             )
         return protocols
+
+    def pinned(self, origin: object, *keys: str) -> Self:
+        """With what each protocol holds fixed, such as a model's revision, so that a change scores again."""
+        choices = []
+        for choice, protocol in zip(self.protocols, self.chosen(origin, *keys).values(), strict=True):
+            try:
+                choices.append(choice.changed(**protocol.pinned()))
+            except UserError as error:
+                raise UserError(f"{origin}: {'.'.join(keys)}: {choice.name}: {error}") from None
+        return self.model_copy(update={"protocols": choices})

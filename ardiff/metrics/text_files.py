@@ -38,7 +38,8 @@ def read_files(hyp: Path, refs: Sequence[Path], source: Path | None, verbatim: b
     outputs = read_outputs(hyp)
     others = [_read_references(path, outputs) for path in refs]
     others += [_read(source, SOURCE_SIDE)] if source else []
-    return [without_numbering(outputs, others[0]), *(without_numbering(file, outputs) for file in others)]
+    first = others[0] if others else TextFile(hyp, [])
+    return [without_numbering(outputs, first), *(without_numbering(file, outputs) for file in others)]
 
 
 def read_outputs(path: Path) -> TextFile:

@@ -32,6 +32,9 @@ def _named(params: Params) -> Iterator[tuple[str, Path]]:
         for system, given in dataset.outside.items():
             files = [given] if isinstance(given, str) else given.values()
             yield from ((f"datasets.{name}.outside.{system}", Path(file)) for file in files)
+        for protocol in dataset.scoring.protocols:
+            if os.path.isdir(model := str(protocol.settings.get("model", ""))):  # noqa: PTH112
+                yield f"datasets.{name}.scoring: {protocol.name}", Path(model)
     for name, entry in (params.models | params.students).items():
         key = f"{'students' if name in params.students else 'models'}.{name}"
         for way in ("start", "imported"):

@@ -54,6 +54,10 @@ class Plan:
         }
         for name, dataset in params.datasets.items():
             Utility.chosen(dataset.mbr.utility, PARAMS, "datasets", name, "mbr", "utility")
+        self.scoring = {
+            name: dataset.scoring.pinned(PARAMS, "datasets", name, "scoring")
+            for name, dataset in params.datasets.items()
+        }
         wanted = PoolPlan(roster)
         self.pools, self.trajectories, self._kinds = wanted.pools, wanted.trajectories, wanted.kinds
         self.comparisons = wanted.comparisons
@@ -157,7 +161,7 @@ class Plan:
             outside=self.outside,
             comparisons=self.comparisons,
             corpora={name: dataset.corpus.name for name, dataset in datasets.items()},
-            scoring={name: dataset.scoring for name, dataset in datasets.items()},
+            scoring=self.scoring,
             mbr={name: dataset.mbr for name, dataset in datasets.items()},
             models={
                 name: ModelFacts(

@@ -208,9 +208,9 @@ class Roster:
             if training.warmup_steps > training.steps > 0:
                 warn(f"{PARAMS}: {key}: warmup_steps exceeds steps, so the rate never peaks.")
         # By all the protocols, so that their order, which is the report's, decides no training.
-        protocols = self.protocols[entry.dataset].values()
+        protocols = [each for each in self.protocols[entry.dataset].values() if each.validation]
         if training.validation.metric == "auto":
-            metric = "rouge" if all(each.validation == "rouge" for each in protocols) else "bleu"
+            metric = "rouge" if {each.validation for each in protocols} == {"rouge"} else "bleu"
             training = changed(training, {"validation": {"metric": metric}}, key, "training")
         languages = {getattr(each, "language", None) for each in protocols} - {None, "en"}
         language = dataset.scoring.language or min(map(str, languages), default="en")

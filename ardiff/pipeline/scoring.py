@@ -2,8 +2,8 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -16,8 +16,12 @@ from ardiff.core.errors import warn
 from ardiff.metrics.cleaning import cleaned, cleaner, signed
 from ardiff.metrics.diversity import self_bleu
 from ardiff.metrics.intervals import interval
+from ardiff.metrics.judging import judging_on
 from ardiff.metrics.measure import Scores
+from ardiff.metrics.protocol import scored_rows
 from ardiff.metrics.settings import ScoringSettings
+from ardiff.pipeline.runtime import Context
+from ardiff.pipeline.workspace import read_plan, work_folder
 from ardiff.reading.examples import read_split
 from ardiff.results.scores import Score
 from ardiff.results.statistics import write_arrays
@@ -25,6 +29,13 @@ from ardiff.results.statistics import write_arrays
 # The scores, and by their `statistics` keys the rows that each was summed from.
 Scored = tuple[list[Score], dict[str, NDArray[np.float64]]]
 _TAUGHT_TARGETS = 2_000
+
+
+@contextmanager
+def judging_as_planned() -> Iterator[None]:
+    """Pretrained scorers use the experiment's device, and remember each text across cells and runs."""
+    with judging_on(read_plan(Context, "context").runtime.device, work_folder("score") / "judged.sqlite"):
+        yield
 
 
 def taught_targets(folder: Path) -> list[str]:
@@ -54,7 +65,7 @@ def score_outputs(
     found: dict[str, Scores] = {}
     for name, chosen in settings.chosen("params.yaml", "scoring").items():
         texts = cleaned(chosen, outputs, [references], taught)
-        scored = np.array([bool("".join(row).strip()) for row in texts.references])
+        scored = np.array(scored_rows(texts.references))
         cautions = chosen.cautions(texts.outputs, [text for row in texts.references for text in row])
         if not scored.all():
             cautions.append(

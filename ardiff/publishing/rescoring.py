@@ -11,6 +11,7 @@ import pandas as pd
 from ardiff.core.errors import UserError
 from ardiff.corpus.prepare import prepare
 from ardiff.decoding.job import subset
+from ardiff.metrics.judging import judging_on
 from ardiff.metrics.settings import ScoringSettings
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.scoring import score_outputs, taught_targets
@@ -19,8 +20,6 @@ from ardiff.reading.examples import Example, read_split
 from ardiff.reporting.analysis.outputs import read_packed
 from ardiff.reporting.analysis.study import DIVERSITY
 from ardiff.results.scores import Score
-
-_TOLERANCE = 1e-6  # points: sums of floats may end differently on another machine
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,14 @@ class Comparison:
     published: float
     signature: str
     again: Score
+    tolerance: float
 
     @property
     def differs(self) -> bool:
         value = self.again.value
-        return value is not None and not math.isclose(value, self.published, rel_tol=0, abs_tol=_TOLERANCE)
+        return value is not None and not math.isclose(
+            value, self.published, rel_tol=0, abs_tol=self.tolerance
+        )
 
 
 def published_outputs(report: Path) -> pd.DataFrame:
@@ -62,19 +64,24 @@ def rescore(report: Path) -> Iterator[Comparison]:
         tests = {
             name: at for name, at in dataset.corpus.tests.items() if f"test-{name}" in {*of_dataset.split}
         }
-        with tempfile.TemporaryDirectory() as scratch:
+        protocols = dataset.scoring.chosen(report / "params.yaml", "datasets", key, "scoring")
+        with tempfile.TemporaryDirectory() as scratch, judging_on("auto", Path(scratch, "judged.sqlite")):
             prepare(dataset.corpus.model_copy(update={"tests": tests}), Path(scratch))
             splits = {split: list(read_split(Path(scratch), split)) for split in of_dataset.split.unique()}
             taught = taught_targets(Path(scratch))
-        for (path, split, n), rows in of_dataset.groupby(["outputs", "split", "n"], sort=False):
-            found = _score(report, path, splits[split], int(n), dataset.scoring, taught)
+            scored = [
+                (rows, _score(report, path, splits[split], int(n), dataset.scoring, taught))
+                for (path, split, n), rows in of_dataset.groupby(["outputs", "split", "n"], sort=False)
+            ]
+        for rows, found in scored:
             for row in rows.itertuples():
                 if (row.protocol, row.metric) not in found:
                     raise UserError(
                         f"{report}: results.csv has {row.metric} under {row.protocol}, which the protocols "
                         "of params.yaml do not give. Restore both files."
                     )
-                yield Comparison(row.name, row.value, row.signature, found[row.protocol, row.metric])
+                again, tolerance = found[row.protocol, row.metric], protocols[row.protocol].tolerance
+                yield Comparison(row.name, row.value, row.signature, again, tolerance)
 
 
 def _score(

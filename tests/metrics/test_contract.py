@@ -5,12 +5,13 @@ import pytest
 
 from ardiff.bench.mbr import make_pools
 from ardiff.core.errors import UserError
-from ardiff.core.parts import names
+from ardiff.core.parts import Choice, names
 from ardiff.metrics.intervals import interval, resample
 from ardiff.metrics.measure import Measure
 from ardiff.metrics.protocol import ScoringProtocol
 from ardiff.metrics.settings import ScoringSettings
 from ardiff.pipeline.scoring import _warn_once, remembered, score_outputs
+from judges import entry
 
 HEAD = "import numpy as np\nfrom ardiff.metrics.protocol import ScoringProtocol\n"
 OWN = {
@@ -55,15 +56,17 @@ def name(request, write_part):
 
 @pytest.fixture
 def protocol(name):
-    return ScoringProtocol.chosen(name, "params.yaml")
+    return ScoringProtocol.chosen(Choice(**entry(name)), "params.yaml")
 
 
 def test_better_outputs_score_higher_and_empty_ones_count(protocol):
+    if not protocol.needs_references:
+        pytest.skip("it does not compare the outputs with references")
     perfect = [texts[0] for texts in REFERENCES]
     ranked = [perfect, OUTPUTS, OUTPUTS[:20] + [""] * 20, [""] * 40]
     values = np.array([list(protocol.score(outputs, REFERENCES).values.values()) for outputs in ranked])
     assert values[0] == pytest.approx(100) and (np.diff(values, axis=0) < 0).all() and not values[-1].any()
-    assert protocol.validation in ("bleu", "rouge")
+    assert protocol.validation in ("bleu", "rouge", None)
 
 
 def test_the_signature_names_the_protocol_and_follows_its_switches(name, protocol):
@@ -76,7 +79,7 @@ def test_the_signature_names_the_protocol_and_follows_its_switches(name, protoco
 
 
 def test_stored_scores_give_the_same_values_and_intervals_without_the_protocol(name, protocol, tmp_path):
-    settings, sources = ScoringSettings.parse({"protocols": [name]}, "params.yaml"), ["the same"] * 40
+    settings, sources = ScoringSettings.parse({"protocols": [entry(name)]}, "params.yaml"), ["the same"] * 40
     for _ in range(2):
         scores, statistics = remembered(
             tmp_path / "kept.npz",
@@ -96,7 +99,7 @@ def test_stored_scores_give_the_same_values_and_intervals_without_the_protocol(n
 
 
 def test_a_source_without_a_reference_keeps_its_row_but_counts_for_nothing(name, protocol, capsys):
-    settings, references = ScoringSettings.parse({"protocols": [name]}, "params.yaml"), REFERENCES[:9]
+    settings, references = ScoringSettings.parse({"protocols": [entry(name)]}, "params.yaml"), REFERENCES[:9]
     _warn_once.cache_clear()
     for _ in range(2):
         scores, statistics = score_outputs(OUTPUTS[:11], [[""], *references, [" ", ""]], None, settings, "k")

@@ -10,6 +10,7 @@ from ardiff.results.scores import Dataset, Result, Results, Sample, Score, Train
 
 METRICS = {
     "bleu": ["bleu", "chrf"],
+    "fluency": ["fluency", "repeated_words", "reference_fluency", "reference_repeated_words"],
     "xsum": ["rouge1", "rouge2", "rougeL"],
     "cnndm": ["rouge1", "rouge2", "rougeL"],
     "iwslt-seqdiffuseq": ["bleu"],

@@ -20,6 +20,9 @@ _METRICS = {
     "cider": "CIDEr",
     "spice": "SPICE",
     "self_bleu": "Self-BLEU",
+    "bertscore": "BERTScore",
+    "fluency": "Fluency",
+    "repeated_words": "Words used again, %",
 }
 
 

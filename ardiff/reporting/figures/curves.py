@@ -64,7 +64,8 @@ def plot_series(
     axes.xaxis.set_major_formatter(_PLAIN)
     axes.xaxis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()
-    axes.set_ylim(max(low, -0.02 * max(high, 1)), max(high, 1))
+    if high > 0:  # a log-likelihood lies wholly below 0
+        axes.set_ylim(max(low, -0.02 * max(high, 1)), max(high, 1))
     return handles
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
+from ardiff.metrics.measure import OF_REFERENCES
 from ardiff.reporting.analysis.names import method, metric_label, passes
 from ardiff.reporting.analysis.paper import Quote, quote_notes, quotes_for, sampler_label
 from ardiff.reporting.analysis.pretraining import pretraining_notes
@@ -20,6 +21,14 @@ from ardiff.results.scores import Kind, Result, Score
 
 NOT_MEASURED = Cell("not measured")
 PRO_RATA = "† marks a share of the time of a larger pool of candidates: that time × k / the pool's size."
+# For the metrics that are no plain score from 0 to 100.
+_MEANINGS = {
+    "fluency": "Fluency is a language model's log-likelihood per token, in nats, so nearer to 0 is better. "
+    "That model also likes repetition, so a score above the references' need not mean better text.",
+    "repeated_words": "A word is used again if it came anywhere earlier in its text, as some words of any "
+    "text do. Read that share beside the references'.",
+}
+_UNRANKED = ("repeated_words",)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Column:
     ours: Callable[[Result], Cell]
     theirs: Callable[[Quote], Cell] = lambda _: Cell()
     better: int = 0  # 1 where higher is better, -1 where lower is; 0 is not ranked
+    of_references: Callable[[Result], Cell] = lambda _: Cell()  # on the sources of that result
 
 
 def estimate_cell(estimate: Estimate) -> Cell:
@@ -65,16 +75,26 @@ SECONDS = Column("Seconds", lambda result: time_cell(result, result.seconds, ",.
 
 
 def score_columns(results: list[Result], protocol: str) -> list[Column]:
+    """What the references themselves score gets no column, but a row of `ranked_table`."""
+
     def column(metric: str) -> Column:
         lower = protocol == DIVERSITY
+
+        def of_references(result: Result) -> Cell:
+            score = find_score(result, protocol, OF_REFERENCES + metric)
+            return score_cell(score) if score else Cell()
+
         return Column(
             metric_label(metric) + " ↓" * lower,
             lambda result: score_cell(find_score(result, protocol, metric)),
             lambda quote: printed_cell(quote.scores.get(metric, "")),
-            -1 if lower else 1,
+            -1 if lower else 0 if metric in _UNRANKED else 1,
+            of_references,
         )
 
-    return [column(metric) for metric in metrics_of(results, protocol)]
+    metrics = metrics_of(results, protocol)
+    in_a_row = {OF_REFERENCES + metric for metric in metrics}
+    return [column(metric) for metric in metrics if metric not in in_a_row]
 
 
 def mark_ranks(rows: list[list[Cell]], column: int, better: int) -> None:
@@ -90,7 +110,10 @@ def mark_ranks(rows: list[list[Cell]], column: int, better: int) -> None:
 
 def _score_notes(results: list[Result], protocol: str) -> list[str]:
     scores = [score for result in results for score in result.scores if score.protocol == protocol]
-    notes = [f"{metric_label(s.metric)} was not measured: {s.not_measured}" for s in scores if s.not_measured]
+    notes = [_MEANINGS[score.metric] for score in scores if score.metric in _MEANINGS]
+    notes += [
+        f"{metric_label(s.metric)} was not measured: {s.not_measured}" for s in scores if s.not_measured
+    ]
     notes += [
         f"{metric_label(score.metric)} has no interval, as it comes without statistics for each source."
         for score in scores
@@ -136,6 +159,8 @@ def ranked_table(
     for i, column in enumerate(columns):
         if column.better:
             mark_ranks([rows[result.name] for result in ranked], i, column.better)
+    references = [column.of_references(ranked[0]) for column in columns[1:-2]]
+    own_row = [Cell("References"), *references, number(ranked[0].n), runs(ranked[0].run_id)]
     if len(ranked) < len(results):
         unranked = "; ".join(f"{study.label(r)} (n = {r.n:,})" for r in results if r not in ranked)
         notes = [*notes, f"Not ranked, as their sources or settings differ from the rest: {unranked}."]
@@ -150,7 +175,7 @@ def ranked_table(
         title + f": {protocol}" * several,
         f"{study.title}; {protocol} protocol, with 95% intervals.{marks}",
         [column.title for column in columns],
-        list(rows.values()),
+        [*rows.values(), *[own_row] * any(cell.text for cell in references)],
         [
             *notes,
             *head_start_notes(study, results),
