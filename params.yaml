@@ -42,6 +42,7 @@ models:
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10]}
+  order: {kind: compare, models: [genie, ardiff], steps: [20], k: [10]}
   transformer: {kind: main, models: [transformer], samplers: [beam], k: [1, 5]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
   plus: {kind: main, models: [ardiff-plus], steps: [2]}

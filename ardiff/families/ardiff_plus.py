@@ -87,11 +87,14 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
         self.places = Places(D) if options.relative_positions else None
         mixed = self.layers if options.neighbour_mixing else ()
         self.neighbours = nn.ModuleList(Neighbours(D, network.heads) for _ in mixed)
-        self.schedule = rescaled(
-            blueprint.tables["alpha_bar"], options.noise_scale * math.sqrt(D / _TUNED_WIDTH)
-        )
+        self.schedule = self.signal_left(blueprint)
         self.register_buffer("timestep_table", blueprint.tables["timesteps"], persistent=False)
         self.register_buffer("alpha_bar", self.schedule.float(), persistent=False)
+
+    @classmethod
+    def signal_left(cls, blueprint: Blueprint) -> Tensor:
+        wider = math.sqrt(blueprint.architecture.network.width / _TUNED_WIDTH)
+        return rescaled(blueprint.tables["alpha_bar"], blueprint.options.noise_scale * wider)
 
     @classmethod
     def cost(cls, blueprint: Blueprint, V: int, S: float, N: float) -> Cost:

@@ -18,7 +18,7 @@ from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 
 
 class _Tables(Mapping[str, Tensor]):
-    """Each is made when it is first read. A plan reads none, and holds the blueprints of all its models."""
+    """Each is made when it is first read. A plan reads no large one, as it holds all its models at once."""
 
     def __init__(self, makers: Mapping[str, Callable[[], Tensor]]) -> None:
         self._makers = {name: cache(make) for name, make in makers.items()}

@@ -146,6 +146,11 @@ class Model(nn.Module, Part, ABC):
         return None if blueprint.levels is None else blueprint.levels - 1
 
     @classmethod
+    def signal_left(cls, blueprint: Blueprint) -> Tensor:
+        """ᾱ [T] as the family uses it, if it takes a noise schedule. The report draws this."""
+        return blueprint.tables["alpha_bar"]
+
+    @classmethod
     def cost(cls, blueprint: Blueprint, V: int, S: float, N: float) -> Cost:
         """For a vocabulary of V, and texts of S and N tokens. By default, a Transformer's."""
         network = blueprint.architecture.network

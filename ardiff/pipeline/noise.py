@@ -15,7 +15,7 @@ def sampled_noise(blueprint: Blueprint) -> Noise:
     if levels and levels * blueprint.architecture.target_length <= _LARGEST_TABLE:
         timesteps = tables["timesteps"][skip_grid(levels, min(STEPS_DRAWN, levels - 1))].tolist()
     if "alpha_bar" in tables:
-        values = tables["alpha_bar"].tolist()
+        values = blueprint.family.signal_left(blueprint).tolist()
         drawn = np.unique(np.linspace(0, len(values) - 1, _POINTS).round().astype(int)).tolist()
         # Rounded, so that another machine's last digits rerun nothing.
         alpha_bar = [[t, round(values[t], 5)] for t in drawn]

@@ -109,9 +109,13 @@ def test_paper_is_the_other_four():
 
 @pytest.mark.parametrize("preset", ["demo", "paper", "multi30k"])
 def test_every_experiment_is_there(preset):
-    left_out = {"demo": {"ingredients", "timesteps", "tuning"}, "paper": {"ingredients", "timesteps"}}
+    left_out = {
+        "demo": {"ingredients", "timesteps", "tuning"},
+        "paper": {"compare", "ingredients", "timesteps"},
+        "multi30k": {"compare"},
+    }
     kinds = {entry.kind for entry in plan(preset).params.experiments.values()}
-    assert kinds == set(get_args(Kind)) - left_out.get(preset, set())
+    assert kinds == set(get_args(Kind)) - left_out[preset]
 
 
 @pytest.mark.parametrize("preset", ["demo", "multi30k", "multi30k-quick", "commongen-small", "paper"])

@@ -77,6 +77,18 @@ def test_a_cut_preset_compares_only_against_the_same_first_model(kept, first):
     assert [cell.model for cell in job.cells] == kept
 
 
+def test_the_stored_schedule_is_the_one_that_the_model_uses():
+    plan = Plan(Params.parse(settings(models=["a", "plus"]), "params.yaml"))
+    plain, plus = (dict(plan.jobs()["score"].settings.models[name].noise.alpha_bar) for name in ("a", "plus"))
+    t = sorted(plain)[10]
+    factor = (
+        plan.blueprints["plus"].options.noise_scale ** 2
+        * plan.blueprints["plus"].architecture.network.width
+        / 128
+    )
+    assert plus[t] / (1 - plus[t]) == pytest.approx(plain[t] / (1 - plain[t]) / factor, rel=0.01)
+
+
 def test_a_users_timesteps_and_schedule_are_stored_for_the_report():
     files = {
         "timesteps/stairs.py": """

@@ -23,8 +23,8 @@ def share_found(trials, seeds, luck, effect=0.0, own_share=0.5, lopsided=1.0):
     """
     random = np.random.default_rng([*seeds, round(100 * luck)])
     found = 0
-    for _ in range(trials):
-        if _ % 20 == 0:
+    for trial in range(trials):
+        if trial % 20 == 0:
             weights = random.multinomial(SOURCES, np.full(SOURCES, 1 / SOURCES), RESAMPLES).T / SOURCES
         difficulty, models = random.normal(0, 3, SOURCES), []
         for i, count in enumerate(seeds):
@@ -40,7 +40,7 @@ def share_found(trials, seeds, luck, effect=0.0, own_share=0.5, lopsided=1.0):
 
 if __name__ == "__main__":
     designs = [(2, 2), (3, 3), (5, 5), (2, 5), (5, 3), (2,) * 6, (3,) * 6, (5,) * 6]
-    lucks = [0, 0.5, 1, 3, 10]
+    lucks = [0, 1, 3, 10]
     print("seeds, lopsided luck; then the per cent called different, for a luck of", lucks)
     for design, lopsided in product(designs, (1, 5)):
         rates = [share_found(int(sys.argv[1]), design, luck, lopsided=lopsided) for luck in lucks]

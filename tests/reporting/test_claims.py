@@ -94,7 +94,7 @@ def test_a_run_says_what_it_saw_and_whether_with_one_seed(effect, outcome, word,
         f"At its own scale, this run tests 1 of the paper's 8 claims. It {outcome} “{CLAIMS[0].statement}”."
     )
     once = genie(Planted(), effect)
-    assert said(once) == f"{opening} That rests on one seed, so it may be the luck of training."
+    assert said(once) == f"{opening} All of this rests on one seed, so it may be the luck of training."
     assert [(cell.text, cell.style) for cell in seen(once)] == [(f"{word} with one seed", "")]
     thrice = Planted().seeds("main", "genie", [50, 51, 49])
     thrice.seeds("main", "ardiff", [50 + effect, 51.2 + effect, 49.1 + effect])
@@ -133,6 +133,10 @@ def test_a_handful_of_sources_shows_nothing():
 def test_an_anchor_with_another_budget_is_not_compared():
     assert "It saw “The anchor" in said(planted := anchors(Planted(), 4))
     assert "It saw only part of “The anchor" in said(planted.model("a3", "ardiff", 3.0, steps=10))
+
+
+def test_a_claim_that_falls_both_ways_says_so():
+    assert "It saw both sides of “The anchor" in said(anchors(Planted(), -4))
 
 
 def test_a_rise_below_the_papers_plateau_does_not_test_it():

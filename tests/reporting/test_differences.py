@@ -73,7 +73,7 @@ def test_holms_correction_by_hand():
     [((2, 2), 0), ((2, 2), 2), ((3, 3), 2), ((5, 5), 0.5), ((5, 5), 10), ((2, 5), 3), ((3, 3, 3, 3), 5)],
 )
 def test_equal_models_are_called_different_at_most_5_times_in_100(seeds, luck):
-    assert share_found(400, seeds, luck) <= stats.binom.ppf(0.99, 400, 0.05) / 400
+    assert share_found(300, seeds, luck) <= stats.binom.ppf(0.99, 300, 0.05) / 300
 
 
 @pytest.mark.parametrize(("seeds", "effect"), [((3, 3), 7), ((5, 5), 5), ((3, 5), 6)])

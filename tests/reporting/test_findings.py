@@ -59,7 +59,7 @@ def test_one_model_is_set_against_the_paper():
         "Our AR-Diffusion (full canvas) scores 15.0 with the same decoding, after 36.9 million examples "
         "(30% as many). This is a smaller run, not a reproduction.",
         "At its own scale, this run tests 1 of the paper's 8 claims. It saw “Skipping beats DDIM”. "
-        "That rests on one seed, so it may be the luck of training.",
+        "All of this rests on one seed, so it may be the luck of training.",
     ]
     table = headline_table(planted.study())
     assert [row[2].value for row in table.rows] == pytest.approx([11, 14, 15])

@@ -125,6 +125,9 @@ def schedule_figures(name: str, run: Results, key: str) -> Iterator[Figure]:
             handles += axes.plot(*points, color=colour, marker=marker, markevery=7)
         axes.set(xlabel="Timestep t", ylabel="Share of the signal left, ᾱ", ylim=(0, 1.02))
         annotate(canvas, data, handles, labels)
-        caption = f"{data}. How much of a token's embedding is left at each timestep, as training starts."
+        caption = (
+            f"{data}. How much of a token's embedding is left at each timestep, as training starts. "
+            "A family may add more noise than its schedule does, and its curve includes that."
+        )
         run_ids = [model.run_id for model in models.values()]
         yield finish(canvas, f"{name}-schedules", "Noise schedules", caption, run_ids)

@@ -199,6 +199,8 @@ def _outcome(claim: Claim, verdicts: list[Verdict]) -> str:
         return "could not judge"
     if 1 not in sides:
         return "saw the opposite of" if -1 in sides else "did not see"
+    if -1 in sides:
+        return "saw both sides of"
     return "saw" if sides == {1} and len(verdicts) >= claim.fewest_cases else "saw only part of"
 
 
@@ -210,9 +212,9 @@ def claims_paragraph(tested: Tested) -> str:
     for outcome, group in grouped(claims, lambda claim: _outcome(claim, tested[claim])).items():
         named = listed([f"“{claim.statement}”" for claim in group])
         sentences.append(f"It {outcome} {named if len(group) <= 3 else f'{len(group)} of them'}.")
-    if single := sum(any(verdict.one_seed for verdict in tested[claim]) for claim in claims):
-        which = "That" if single == len(claims) else f"For {single} of them, that"
-        sentences.append(f"{which} rests on one seed, so it may be the luck of training.")
+    if any(single := [each.one_seed for claim in claims for each in tested[claim] if not each.void]):
+        share = "All" if all(single) else "Some"
+        sentences.append(f"{share} of this rests on one seed, so it may be the luck of training.")
     return " ".join(sentences)
 
 
