@@ -57,4 +57,4 @@ experiments:
     samplers: [skip, greedy, beam, diverse-beam, typical, top-k, nucleus]
     k: [10]
     sources: 100
-  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 4}
+  trajectory: {kind: trajectory, models: [ardiff, genie], steps: [20], sources: 2}

@@ -66,6 +66,9 @@ def generate(
     pool: Annotated[
         bool, Option("--pool", help="Print all k candidates, as `ardiff mbr` reads them.")
     ] = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Show each text emerging, step by step, on standard error.")
+    ] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     precision: Annotated[str | None, Option(help="auto, fp32, bf16, fp16 or int8. Lower is lossy.")] = None,
     compile: Annotated[
@@ -87,6 +90,8 @@ def generate(
         raise UserError("give only one of --prefix, --template and --templates.")
     if pool and reranker:
         raise UserError("--pool prints every candidate, so --reranker has nothing to pick. Drop one of them.")
+    if pool and watch:
+        raise UserError("--pool picks no winner, so --watch has none to follow. Drop one of them.")
 
     from tqdm import tqdm
 
@@ -116,6 +121,11 @@ def generate(
 
         def answers(sources: list[str], own_templates: list[str] | None = None) -> Iterator[str]:
             fixed = generator.templates(len(sources), prefix, own_templates or template)
+            if watch:
+                from ardiff.cli.watch import watching
+
+                trajectories = generator.watched(sources, k, request, judge, fixed)
+                return watching(sources, trajectories, answer_follows=sys.stdout.isatty() and not file)
             if not pool:
                 return generator.winners(sources, k, request, judge, fixed)
             made = generator.pools(sources, k, request, fixed)
@@ -124,11 +134,11 @@ def generate(
         answers([""])  # a mistake in the options shows before any input is awaited
         if line_by_line and not (templates or file):
             lines = (line for sources in arrivals(input) for line in answers(sources))
-            _print(tqdm(lines, unit=" sources", delay=2, disable=sys.stdin.isatty()))
+            _print(tqdm(lines, unit=" sources", delay=2, disable=watch or sys.stdin.isatty()))
             return
         inputs = read_inputs(input, source_column, target_column)
         answered = answers(inputs.sources, _read_templates(templates, inputs.sources) if templates else None)
-        counted = tqdm(answered, total=len(inputs.sources), unit=" sources", delay=2)
+        counted = tqdm(answered, total=len(inputs.sources), unit=" sources", delay=2, disable=watch)
         if file:
             file.write(inputs, counted)
         else:

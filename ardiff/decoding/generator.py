@@ -7,17 +7,18 @@ from itertools import chain
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ardiff.core.errors import UserError, suggest, warn
 from ardiff.core.limits import MAX_CANDIDATES, MAX_LINE_CHARACTERS
 from ardiff.core.parts import HERE, Choice, names
-from ardiff.decoding.candidates import CandidateMaker
+from ardiff.decoding.candidates import CandidateMaker, Steer
 from ardiff.decoding.export.runtime import load_export
 from ardiff.decoding.reranking import Reranker
 from ardiff.decoding.scored import ScoredDecoding
 from ardiff.decoding.steering import steering_for
 from ardiff.decoding.templates import Template
+from ardiff.decoding.trajectories import watched_pools
 from ardiff.mbr.selection import select
 from ardiff.mbr.utility import Utility
 from ardiff.models.model import Model
@@ -25,13 +26,16 @@ from ardiff.models.request import Request
 from ardiff.models.sampler import Run, make_request
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, pick_precision
+from ardiff.results.frames import Frame, frames
 from ardiff.tokens.tokenizer import Tokenizer
 
 Fixed = str | Sequence[str] | None  # one text for all sources, or one for each
+_Pool = TypeVar("_Pool")
+_Decode = Callable[[CandidateMaker, Sequence[str], range, Steer | None], list[_Pool]]
 
 
 class Generator:
-    """`generate` is public; the rest is internal."""
+    """`generate` and `trajectories` are public; the rest is internal."""
 
     def __init__(self, model: Model, tokenizer: Tokenizer, folder: Path | None = None) -> None:
         self._model, self._tokenizer, self._folder = model, tokenizer, folder
@@ -87,6 +91,36 @@ class Generator:
         `settings` are keys of `decoding` in params.yaml, such as `top_k` or `blank_penalty`.
         A blank source gives a blank text. A source longer than the model takes is cut, with a warning.
         """
+        asked = self._asked(sources, steps, k, seed, sampler, utility, reranker, prefix, template, **settings)
+        return list(self.winners(*asked))
+
+    def trajectories(
+        self,
+        sources: Iterable[str],
+        steps: int | None = None,
+        k: int | None = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> list[list[Frame]]:
+        """For each source, the frames through which its text emerges. The arguments are those of `generate`.
+
+        The last frame's `text` is what `generate` returns, so among k candidates it follows the winner.
+        """
+        return list(self.watched(*self._asked(sources, steps, k, seed, **options)))
+
+    def _asked(
+        self,
+        sources: Iterable[str],
+        steps: int | None,
+        k: int | None,
+        seed: int | None,
+        sampler: str | None = None,
+        utility: str | None = None,
+        reranker: "Generator | None" = None,
+        prefix: Fixed = None,
+        template: Fixed = None,
+        **settings: Any,
+    ) -> tuple[list[str], int | None, Request, str | Reranker | None, list[Template] | None]:
         if isinstance(sources, str):
             raise UserError("sources must be a list of strings, not one string. Put it in a list.")
         for name, number in {"steps": steps, "k": k, "seed": seed}.items():
@@ -98,7 +132,7 @@ class Generator:
         request = self.request(sampler, None if steps is None else int(steps), settings)
         sources, judge = list(sources), reranker.reranker() if reranker else utility
         templates = self.templates(len(sources), prefix, template)
-        return list(self.winners(sources, None if k is None else int(k), request, judge, templates))
+        return sources, None if k is None else int(k), request, judge, templates
 
     def reranker(self) -> Reranker:
         return Reranker(self._model, self._tokenizer)
@@ -147,18 +181,45 @@ class Generator:
         templates: Sequence[Template] | None = None,
     ) -> Iterator[str]:
         """`judge` is the name of MBR's utility, or a reranker. None is as scored, there and for k."""
-        k = self._candidates(k, request)
+        pick = self._picker(self._candidates(k, request), request, judge)
+        return pick(sources, self.pools(sources, k, request, templates))
+
+    def watched(
+        self,
+        sources: Sequence[str],
+        k: int | None,
+        request: Request,
+        judge: str | Reranker | None,
+        templates: Sequence[Template] | None = None,
+    ) -> Iterator[list[Frame]]:
+        """The trajectory of each of the `winners`."""
+        pick = self._picker(self._candidates(k, request), request, judge)
+        pools = self._decoded(watched_pools, sources, k, request, templates)
+        courses = (
+            course(texts.index(*pick([source], [texts])))
+            for (texts, course), source in zip(pools, sources, strict=True)
+        )
+        return (frames(course.steps, course.tokens) for course in courses)
+
+    def _picker(
+        self, k: int, request: Request, judge: str | Reranker | None
+    ) -> Callable[[Sequence[str], Iterable[list[str]]], Iterator[str]]:
+        """A function from sources and their pools to their winners."""
         by_mbr = k > 1 and not request.ranked
         if not isinstance(judge, Reranker) and judge not in self._utilities and (judge or by_mbr):
             choice, own = Choice(name=judge) if judge else self.scored.utility, self._model.blueprint.home
             home = own if own and choice.name in names(Utility.kind, own) else HERE
             self._utilities[judge] = Utility.chosen(choice, "generate", home=home)
-        pools = self.pools(sources, k, request, templates)
-        if isinstance(judge, Reranker):
-            return (judge.winners(source, pool, [k])[0] for pool, source in zip(pools, sources, strict=True))
-        if not by_mbr:
-            return (pool[0] for pool in pools)
-        return chain.from_iterable(select(pools, [k], self._utilities[judge]))
+
+        def pick(sources: Sequence[str], pools: Iterable[list[str]]) -> Iterator[str]:
+            if isinstance(judge, Reranker):
+                pairs = zip(pools, sources, strict=True)
+                return (judge.winners(source, pool, [k])[0] for pool, source in pairs)
+            if not by_mbr:
+                return (pool[0] for pool in pools)
+            return chain.from_iterable(select(pools, [k], self._utilities[judge]))
+
+        return pick
 
     def _candidates(self, k: int | None, request: Request) -> int:
         if k is None:
@@ -172,6 +233,16 @@ class Generator:
         request: Request,
         templates: Sequence[Template] | None = None,
     ) -> Iterator[list[str]]:
+        return self._decoded(CandidateMaker.pools, sources, k, request, templates)
+
+    def _decoded(
+        self,
+        decode: _Decode[_Pool],
+        sources: Sequence[str],
+        k: int | None,
+        request: Request,
+        templates: Sequence[Template] | None,
+    ) -> Iterator[_Pool]:
         k = self._candidates(k, request)
         if not 1 <= k <= MAX_CANDIDATES:
             raise UserError(f"k must be from 1 to {MAX_CANDIDATES:,}, not {k}.")
@@ -182,13 +253,13 @@ class Generator:
                 )
         maker = self._maker(request)
         if not templates or not any(template.fixed for template in templates):
-            return self._stream(maker, sources, k)
+            return self._stream(decode, maker, sources, k)
         steering = steering_for(maker.model, request, templates)
 
         def steer(first: int, batch: list[int]) -> Run:
             return steering(maker.model, request, [templates[first + index] for index in batch])
 
-        return self._stream(maker, sources, k, steer)
+        return self._stream(decode, maker, sources, k, steer)
 
     def _maker(self, request: Request) -> CandidateMaker:
         maker, device = self._last_maker, self._model.device
@@ -200,14 +271,16 @@ class Generator:
 
     def _stream(
         self,
+        decode: _Decode[_Pool],
         maker: CandidateMaker,
         sources: Sequence[str],
         k: int,
         steer: Callable[[int, list[int]], Run] | None = None,
-    ) -> Iterator[list[str]]:
+    ) -> Iterator[_Pool]:
         size = maker.window(k)
         for first in range(0, len(sources), size):
-            yield from maker.pools(sources[first : first + size], range(k), steer and partial(steer, first))
+            window = sources[first : first + size]
+            yield from decode(maker, window, range(k), partial(steer, first) if steer else None)
         if maker.sources_cut:
             length = self._model.architecture.source_length
             warn(

@@ -118,7 +118,7 @@ class PoolPlan:
     def _samplers(self, key: str, experiment: ExperimentEntry, model: str) -> list[Choice]:
         family = self.roster.blueprints[model].family
         diffuses = issubclass(family, Denoiser | ContinuousTime)
-        if experiment.kind in ("trajectory", "samplers", "anchors") and not diffuses:
+        if experiment.kind in ("samplers", "anchors") and not diffuses:
             refuse(f"{key}.models", f"kind {experiment.kind} is for diffusion models. Remove {model}.")
         suited = []
         for choice in experiment.samplers or [Choice(name=family.default_sampler)]:

@@ -49,4 +49,4 @@ experiments:
     models: [ardiff, genie, transformer]
     samplers: [skip, greedy, beam, diverse-beam, typical, top-k, nucleus]
     k: [10]
-  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 5}
+  trajectory: {kind: trajectory, models: [ardiff, genie], steps: [20], sources: 5}

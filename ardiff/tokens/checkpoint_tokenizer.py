@@ -251,9 +251,6 @@ class CheckpointTokenizer(Tokenizer):
         kept = ([token for token in map(int, row) if token not in self._special] for row in rows)
         return [one_line(self._written(row)).strip() for row in kept]
 
-    def piece(self, token: int) -> str:
-        return "" if token in self._special else one_line(self._written([token]))
-
     def continuations(self) -> frozenset[int]:
         """Only families that edit drafts ask, and none of them runs on a checkpoint."""
         return frozenset()

@@ -131,15 +131,6 @@ class Tokenizer:
         texts = map(self._join_word_pieces, kept) if self._is_bert else self._backend.decode_batch(kept)
         return [one_line(text).strip() for text in texts]
 
-    def piece(self, token: int) -> str:
-        """One token as text, with a leading space if it starts a word; empty for a special token."""
-        if token in self._special:
-            return ""
-        if not self._is_bert:
-            return one_line(self._backend.decode([token]))
-        piece = self._backend.id_to_token(token) or ""
-        return piece[2:] if piece.startswith("##") else f" {piece}"
-
     def continuations(self) -> frozenset[int]:
         """The tokens that join the one before them without a space, which a byte-level BPE writes as Ġ."""
         pieces = self._backend.get_vocab().items()

@@ -6,13 +6,12 @@ from matplotlib.figure import Figure
 from ardiff.reporting.figures.curves import time_figures, training_figures
 from ardiff.reporting.figures.diagrams import schedule_figures, timestep_figures
 from ardiff.reporting.figures.trade_offs import diversity_figures
-from ardiff.reporting.figures.trajectories import settled_from
 from ardiff.reporting.findings.paper_claims import judge_claims
 from ardiff.reporting.findings.scale import scale_figures, scale_table
 from ardiff.reporting.findings.summary import finding_sentences, headline_table
 from ardiff.reporting.layout.canvas import model_look
 from ardiff.reporting.tables.settings_tables import settings_tables
-from ardiff.results.scores import Noise, Trajectory
+from ardiff.results.scores import Noise
 from reporting.planted import Planted, combined
 
 
@@ -186,13 +185,6 @@ def test_the_loss_plot_has_every_recorded_loss(drawn):
     planted = Planted().add("main", "ardiff", 10)
     list(training_figures("data", combined(planted), planted.key))
     assert [len(axes.lines[0].get_xdata()) for axes in drawn[0]] == [200, 6]
-
-
-def test_a_token_has_settled_only_after_its_last_change():
-    tokens = [["a", "x", "x"], ["a", "b", "x"], ["a", "x", "c"], ["a", "b", "c"]]
-    fields = {"model": "m", "source": "", "reference": "", "logits": [], "run_id": ""}
-    trajectory = Trajectory(steps=[0, 5, 10, 20], tokens=tokens, **fields)
-    assert [settled_from(trajectory, position) for position in range(3)] == [0, 20, 10]
 
 
 def test_stored_timesteps_and_schedules_are_drawn_without_their_code(drawn):

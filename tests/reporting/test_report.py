@@ -190,8 +190,10 @@ def test_the_same_scores_give_the_same_bytes(tmp_path, hostile):
 
 
 def test_hostile_text_stays_text(hostile):
-    for page in pages(hostile):
-        assert "script" not in page.tags and page.code_blocks == 1
+    html, markdown = pages(hostile)
+    assert "script" not in markdown.tags and (hostile / "index.html").read_text("utf-8").count("<script") == 1
+    for page in (html, markdown):
+        assert page.code_blocks == 1
         (command,) = (shlex.split(text) for text in page.texts if text.startswith("ardiff generate"))
         assert command[2:4] == [f"out/models/{HOSTILE}", "--sampler"]
         assert "c" not in page.links

@@ -41,7 +41,7 @@ def test_any_script_round_trips(bpe, text):
 
 def test_the_first_word_is_like_any_other(bpe):
     [[first, second]] = bpe.split(["dog dog"])
-    assert first == second and bpe.piece(first) == " dog"
+    assert first == second and bpe.decode([[first, first]]) == ["dog dog"]
 
 
 @pytest.mark.parametrize("mark", ["<S_SEP>", "<s_sep>"])
@@ -65,7 +65,7 @@ def test_long_texts_are_cut_and_counted_and_keep_their_end(bpe):
 
 def test_special_tokens_typed_by_a_user_stay_text(bpe, word_pieces):
     for tokenizer, text in ((bpe, "a <pad> </s> <mask>"), (word_pieces, "a [SEP] [PAD]")):
-        assert tokenizer.pad == 0 and tokenizer.piece(tokenizer.end) == ""
+        assert tokenizer.pad == 0 and tokenizer.decode([[tokenizer.end]]) == [""]
         assert tokenizer.decode(tokenizer.split([text]))[0].lower() == text.lower()
 
 

@@ -1,19 +1,23 @@
 """The paper's Figure 3: a sentence emerging."""
 
+import itertools
 import math
 import textwrap
-import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Rectangle
+from rich.cells import cell_len
 
 from ardiff.reporting.analysis.names import clipped, dataset_label, model_label
+from ardiff.reporting.analysis.study import grouped
 from ardiff.reporting.layout.canvas import WIDTH, drawing, finish, legible
-from ardiff.reporting.layout.document import Figure
+from ardiff.reporting.layout.document import Figure, Slider
+from ardiff.results.frames import frames
 from ardiff.results.scores import Results, Trajectory
 
 STATES_DRAWN = 6
@@ -24,20 +28,8 @@ _SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.15, 0.55, 64)))  # all
 _FADED = "#767676"
 
 
-def settled_from(trajectory: Trajectory, position: int) -> int:
-    """The first stored step from which a position keeps its final token."""
-    column = [tokens[position] for tokens in trajectory.tokens]
-    last_change = max((i + 1 for i, token in enumerate(column) if token != column[-1]), default=0)
-    return trajectory.steps[last_change]
-
-
-def _columns(text: str) -> int:
-    """East Asian characters are twice as wide as others."""
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
-
-
 def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, 92 * len(text) // _columns(text))
+    return textwrap.wrap(text, 92 * len(text) // cell_len(text))
 
 
 def _bands(widths: dict[int, float]) -> list[dict[int, float]]:
@@ -61,9 +53,10 @@ def _trajectory_figure(name: str, title: str, run: Results, trajectory: Trajecto
     used = [i for i, token in enumerate(final) if token.strip()] or list(range(len(final)))
     positions = used[:POSITIONS_DRAWN]
     shown = {(r, i): legible(clipped(trajectory.tokens[r][i], 14)) or "·" for r in rows for i in positions}
-    letters = {i: max(2, *(_columns(shown[r, i]) for r in rows)) for i in positions}
+    letters = {i: max(2, *(cell_len(shown[r, i]) for r in rows)) for i in positions}
     widths = {i: min(0.1 + _LETTER * letters[i], WIDTH - _LEFT - 0.1) for i in positions}
-    settled = {i: settled_from(trajectory, i) for i in positions}
+    states = frames(trajectory.steps, trajectory.tokens)
+    settled = {i: next(state.step for state in states if state.settled[i] == 1) for i in positions}
     logits = {(r, i): trajectory.logits[r][i] for r, i in shown if trajectory.steps[r] >= settled[i]}
     lowest = min(logits.values())
     shade = ScalarMappable(Normalize(lowest, max(*logits.values(), lowest + 1)), _SHADES)
@@ -100,21 +93,31 @@ def _trajectory_figure(name: str, title: str, run: Results, trajectory: Trajecto
             write(0.08, y, "settled at", "#0072B2", "left")
             for i, x in band.items():
                 write(x + widths[i] / 2, y, str(settled[i]), "#0072B2")
-        bar = canvas.add_axes((_LEFT / WIDTH, 0.25 / height, 0.3, 0.08 / height))
-        canvas.colorbar(shade, cax=bar, orientation="horizontal").ax.tick_params(labelsize=7, length=2)
-        write(0.08, height - 0.4, "logit", align="left")
         caption = (
             f"{about}. Each row gives the likeliest token at each position after that step. A token is grey "
-            "while it still changes, and blue once it has settled; a darker blue means that the model is "
-            "surer (a higher logit). Positions that end up blank are left out, and a dot is a blank."
+            "while it still changes, and blue once it has settled. Positions that end up blank are left out, "
+            "and a dot is a blank."
         )
+        if any(logits.values()):  # not every sampler gives them
+            bar = canvas.add_axes((_LEFT / WIDTH, 0.25 / height, 0.3, 0.08 / height))
+            canvas.colorbar(shade, cax=bar, orientation="horizontal").ax.tick_params(labelsize=7, length=2)
+            write(0.08, height - 0.4, "logit", align="left")
+            caption += " A darker blue means that the model is surer (a higher logit)."
         if used[POSITIONS_DRAWN:]:
             caption += f" The first {POSITIONS_DRAWN} tokens are shown."
         return finish(canvas, name, title, caption, [trajectory.run_id])
 
 
 def trajectory_figures(name: str, run: Results, key: str) -> Iterator[Figure]:
+    """A figure for each source and model. A source's first one brings a slider with all its models."""
     chosen = [t for t in run.trajectories if run.models[t.model].dataset == key and t.tokens and t.tokens[-1]]
-    for i, trajectory in enumerate(chosen, 1):
-        title = "A sentence emerging (paper: Figure 3)" if i == 1 else f"Sentence {i} (paper: Appendix B)"
-        yield _trajectory_figure(f"{name}-trajectory-{i}", title, run, trajectory)
+    numbers = itertools.count(1)
+    for sentence, (texts, group) in enumerate(grouped(chosen, lambda t: (t.source, t.reference)).items(), 1):
+        beside = [(model_label(run, t.model), frames(t.steps, t.tokens)) for t in group]
+        title = f"Sentence {sentence} (paper: Appendix B)"
+        title = "A sentence emerging (paper: Figure 3)" if sentence == 1 else title
+        first = _trajectory_figure(f"{name}-trajectory-{next(numbers)}", title, run, group[0])
+        yield replace(first, slider=Slider(*texts, beside))
+        for other in group[1:]:
+            title = f"Sentence {sentence}, by {model_label(run, other.model)}"
+            yield _trajectory_figure(f"{name}-trajectory-{next(numbers)}", title, run, other)

@@ -5,6 +5,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from ardiff.reporting.analysis.names import amount
+from ardiff.results.frames import Frame
 
 MLFLOW_UI = "http://127.0.0.1:5000"  # where a plain `mlflow ui` listens
 
@@ -89,6 +90,19 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Slider:
+    """The steps by which several models answer one source."""
+
+    source: str
+    reference: str
+    trajectories: list[tuple[str, list[Frame]]]  # each with its model's label
+
+    @property
+    def steps(self) -> list[int]:
+        return sorted({frame.step for _, frames in self.trajectories for frame in frames})
+
+
+@dataclass(frozen=True)
 class Figure:
     name: str
     title: str
@@ -96,6 +110,7 @@ class Figure:
     png: bytes
     pdf: bytes
     run_ids: list[str]
+    slider: Slider | None = None  # which only index.html can show
 
 
 @dataclass(frozen=True)

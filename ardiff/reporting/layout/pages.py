@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from ardiff.reporting.layout import markup
 from ardiff.reporting.layout.document import Figure, Section, runs
+from ardiff.reporting.layout.shading import SHADES, shaded
 from ardiff.results.scores import Results
 
 
@@ -23,9 +24,11 @@ def templates() -> Environment:
         "one_line": markup.one_line,
         "md_cell": markup.markdown_cell,
         "md_table": markup.markdown_table,
+        "shaded": shaded,
         "runs": lambda run_ids: runs(*run_ids),
         "base64": lambda content: base64.b64encode(content).decode(),
     }
+    environment.globals["shades"] = SHADES
     environment.tests["figure"] = lambda block: isinstance(block, Figure)
     return environment
 
