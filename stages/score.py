@@ -26,6 +26,7 @@ from ardiff.pipeline.scoring_jobs import Cell, ModelFacts, ScoreJob
 from ardiff.pipeline.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, read_plan
 from ardiff.reading.examples import LEAKED, Example, read_split
 from ardiff.results.pools import read_pools
+from ardiff.results.provenance import here
 from ardiff.results.scores import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
 from ardiff.results.statistics import write_arrays
 from ardiff.tracking import export
@@ -98,6 +99,7 @@ def describe_model(
         imported=bool(job.imported),
         training={} if job.imported else job.training.model_dump() | {"accumulation": accumulation},
         training_seconds=None if job.imported else history.seconds,
+        provenance=history.provenance,
         curve=[{"step": point.step, **point.metrics} for point in history.validations()],
         losses=[{"step": point.step, "loss": point.metrics["loss"]} for point in thinned],
         run_id=training_run(tracker, name, job, summary, datasets[job.dataset].data_hash),
@@ -146,6 +148,7 @@ def evaluate(
         n=len(order),
         seconds=(decoding + selection) * cell.k / pool.k,
         hardware="; ".join(index["hardware"]),
+        provenance=index.get("provenance", {}).get(pool.name, []),
         pool=pool.k,
         scores=scores,
         samples=[
@@ -199,6 +202,7 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
         comparisons=job.comparisons,
         preset=job.preset,
         hardware="; ".join(sorted({name for index in indexes.values() for name in index["hardware"]})),
+        provenance=here(),
         experiment_id=tracker.experiment_id,
         datasets=datasets,
         models=models,

@@ -24,12 +24,18 @@ def publish(
     if Path("ardiff/publishing/privacy.py").is_file():
         hand_over_to_the_folders_copy()
     from ardiff.publishing import copying
+    from ardiff.reporting.tables.provenance_table import mixed_code
+    from ardiff.results.provenance import here
     from ardiff.tracking.export import cited_runs
     from ardiff.tracking.tracker import explained_failures
 
     with explained_failures():
         results = copying.publish(directory, with_texts)
     print(f"wrote {directory}, with {len(cited_runs(results)):,} runs")
+    if mixed := mixed_code(results):
+        warn(f"{mixed} For a report from one commit, run it anew with `ardiff init --from`.")
+    elif here().edited or not here().commit:
+        warn(f"the report comes from {here().label}, so its readers cannot get the code that made it.")
     if any(row.withheld for row in results.results):
         print("It holds none of your own texts, and no outputs for them. --with-texts would add them.")
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ardiff.core.errors import UserError
 from ardiff.decoding.candidates import CandidateMaker, Pool
 from ardiff.nn.devices import describe
+from ardiff.results.provenance import Provenance, here
 
 _TABLE = "CREATE TABLE IF NOT EXISTS pools (source TEXT PRIMARY KEY, k INT, seconds REAL, candidates TEXT)"
 
@@ -29,7 +30,7 @@ class Journal:
         try:
             with closing(sqlite3.connect(self.path, timeout=600)) as database, database:
                 database.execute(_TABLE)
-                database.execute("CREATE TABLE IF NOT EXISTS hardware (name TEXT PRIMARY KEY)")
+                database.execute("CREATE TABLE IF NOT EXISTS provenance (json TEXT PRIMARY KEY)")
                 database.execute("CREATE TABLE IF NOT EXISTS passes (source TEXT PRIMARY KEY, counts TEXT)")
                 yield database
         except sqlite3.Error as error:
@@ -45,11 +46,11 @@ class Journal:
         sizes = self.sizes()
         return all(sizes.get(source, 0) >= k for source in sources)
 
-    def extend(self, pools: dict[str, Pool], first: int, seconds_each: float, hardware: str) -> None:
+    def extend(self, pools: dict[str, Pool], first: int, seconds_each: float, made: Provenance) -> None:
         """Add the candidates numbered from `first`, for all of these sources or for none."""
         with self._open() as database:
             database.execute("BEGIN IMMEDIATE")
-            database.execute("INSERT OR IGNORE INTO hardware VALUES (?)", (hardware,))
+            database.execute("INSERT OR IGNORE INTO provenance VALUES (?)", (made.model_dump_json(),))
             for source, (new, passes) in pools.items():
                 seconds, old = self._read(database, source)
                 if first <= len(old) < first + len(new):  # else another process got here first
@@ -76,10 +77,11 @@ class Journal:
             counts = [self._passes(database, source)[:k] for source in sources]
         return [sum(column) / len(sources) for column in zip_longest(*counts, fillvalue=0)]
 
-    def hardware(self) -> list[str]:
-        """What each of the processes ran on whose seconds are summed here."""
+    def provenance(self) -> list[Provenance]:
+        """Of each process that has added candidates."""
         with self._open() as database:
-            return [name for (name,) in database.execute("SELECT name FROM hardware")]
+            rows = database.execute("SELECT json FROM provenance ORDER BY json")
+            return [Provenance.model_validate_json(row) for (row,) in rows]
 
     @staticmethod
     def _read(database: sqlite3.Connection, source: str) -> tuple[float, list[str]]:
@@ -114,7 +116,6 @@ def fill(
                 alike = [source for source in window if have.get(source, 0) == first]
                 began = time.perf_counter()
                 pools = dict(zip(alike, maker.counted_pools(alike, range(first, k)), strict=True))
-                journal.extend(
-                    pools, first, (time.perf_counter() - began) / len(alike), describe(maker.model.device)
-                )
+                seconds = (time.perf_counter() - began) / len(alike)
+                journal.extend(pools, first, seconds, here(describe(maker.model.device)))
                 bar.update(len(alike) * (k - first))

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ardiff.core.code import hash_code
+from ardiff.core.commit import MANIFEST, code_files
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import read_versioned
-from ardiff.experiment.scaffold import MANIFEST_FORMAT, copied_files
-from ardiff.formats.experiment_folder import moved_files
-from ardiff.pipeline.workspace import MANIFEST
+from ardiff.formats.experiment_folder import FORMAT, moved_files
 
 
 class Edit(NamedTuple):
@@ -44,9 +43,9 @@ def find_edits() -> list[Edit]:
     if not MANIFEST.is_file():
         warn("this folder has no record of its original code, so edits of that code cannot be found or kept.")
         return []
-    manifest, edits = read_versioned(MANIFEST, MANIFEST_FORMAT), []
+    manifest, edits = read_versioned(MANIFEST, FORMAT), []
     moved = moved_files(manifest["format"])
-    for name, content in copied_files(Path()).items():
+    for name, content in code_files(Path("ardiff"), Path()).items():
         if content != (copied := manifest["files"].get(name)):
             original = _git("cat-file", "blob", copied) if copied else None
             moved_to = moved.get(name, name)

@@ -11,12 +11,13 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from ardiff.core.commit import MANIFEST
 from ardiff.core.errors import UserError
 from ardiff.core.files import hash_files, hash_values, read_json
 from ardiff.experiment.edits import Edit
 from ardiff.formats.experiment_folder import stages_package
 from ardiff.pipeline.dvc_commands import LOCK, dvc, stage_name, stale_stages
-from ardiff.pipeline.workspace import DATA, MANIFEST, MODELS, PLAN, TOKENS, TRAINING, pairs_folder
+from ardiff.pipeline.workspace import DATA, MODELS, PLAN, TOKENS, TRAINING, pairs_folder
 
 # These two run on the folder's own copy of the code, be it the old or the new one.
 _FINGERPRINT = """

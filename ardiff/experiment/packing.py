@@ -14,12 +14,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from ardiff.core import commit
 from ardiff.core.errors import UserError, suggest, warn
-from ardiff.core.files import atomic, check_format, hash_files
+from ardiff.core.files import atomic, check_format, hash_files, hash_values, read_json
 from ardiff.experiment import packed_main
 from ardiff.experiment.packed_main import LIBRARIES, MANIFEST
 from ardiff.models.folder import ModelFolder
-from ardiff.pipeline import workspace
 from ardiff.pipeline.checks import input_files
 from ardiff.pipeline.code_lists import CodeList
 from ardiff.pipeline.dvc_commands import dvc, stage_name
@@ -107,7 +107,6 @@ def _inputs(name: str, job: TrainJob) -> list[Path]:
     paths = [
         *map(Path, sorted({"ardiff/__init__.py", *code})),
         *(PLAN / f"{file}.json" for file in ("context", *jobs, *(f"code/{each}" for each in jobs))),
-        *filter(Path.is_file, [workspace.MANIFEST]),
         *scored_splits(job.dataset),
         *([DATA / job.dataset / "train.jsonl"] if job.start else []),
         *(file for folder in folders for file in input_files(folder)),
@@ -122,6 +121,7 @@ def pack(name: str, destination: Path, python: str, machine: str, carried: list[
     job, _ = _current_job(name)
     inputs = _inputs(name, job)
     libraries = dict.fromkeys([*_CARRIED, *(_CARRIED_FOR_ROUGE if job.rouge else ()), *carried])
+    code = (read_json(commit.MANIFEST) if commit.MANIFEST.is_file() else {}) | commit.running_code()
     manifest = {
         "format": FORMAT,
         "model": name,
@@ -129,6 +129,7 @@ def pack(name: str, destination: Path, python: str, machine: str, carried: list[
         "python": python,
         "contents": [
             hash_files(*inputs),
+            hash_values(code),
             machine,
             *libraries,
         ],  # a host extracts the job again if these change
@@ -138,6 +139,7 @@ def pack(name: str, destination: Path, python: str, machine: str, carried: list[
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
         archive.writestr(MANIFEST, json.dumps(manifest))
+        archive.writestr(commit.MANIFEST.as_posix(), json.dumps(code))
         archive.write(packed_main.__file__, "__main__.py")
         for path in inputs:
             archive.write(path)

@@ -7,13 +7,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from ardiff.core.commit import PACKAGE, PIPELINE
 from ardiff.core.errors import UserError, suggest
 from ardiff.corpus.survey import Survey
 from ardiff.experiment.model_subsets import keep_models, models_needed
 
-PACKAGE = Path(__file__).parents[1]
-# A wheel carries the pipeline inside the package; a checkout has it at its root.
-PIPELINE = PACKAGE / "_pipeline" if (PACKAGE / "_pipeline").is_dir() else PACKAGE.parent
 OWN_DATA = "own-data"
 # Each result of the paper: its preset, its kind of experiment, and the models of those that it does not need.
 _RESULTS: dict[str, tuple[str, str, list[str]]] = {

@@ -1,21 +1,18 @@
 """Making an experiment folder that plain `dvc repro` and `mlflow ui` work in."""
 
-import hashlib
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from ardiff.core.commit import COPIED, MANIFEST, PACKAGE, PIPELINE, running_code
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
-from ardiff.experiment.presets import PACKAGE, PIPELINE
 from ardiff.formats.experiment_folder import FORMAT as MANIFEST_FORMAT
 from ardiff.pipeline.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
-from ardiff.pipeline.workspace import INPUTS, LINKS, MANIFEST, PARAMS
-
-COPIED = ("dvc.yaml", "stages", "ardiff")
+from ardiff.pipeline.workspace import INPUTS, LINKS, PARAMS
 
 _MADE = (PARAMS.name, *COPIED, ".dvc")
 
@@ -52,24 +49,9 @@ def copy_code(folder: Path) -> None:
     shutil.copytree(PACKAGE, folder / "ardiff", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copytree(PIPELINE / "stages", folder / "stages", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copyfile(PIPELINE / "dvc.yaml", folder / "dvc.yaml")
-    write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, "files": copied_files(folder), "kept": {}})
+    write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, **running_code(), "kept": {}})
     if not (folder / USER_PACKAGE).exists():
         write_bytes(folder / USER_PACKAGE / "README.md", (PIPELINE / USER_PACKAGE / "README.md").read_bytes())
-
-
-def copied_files(folder: Path) -> dict[str, str]:
-    """The folder's copy of the code, each file with the id that git gives its content."""
-    paths = [
-        folder / "dvc.yaml",
-        *(path for name in COPIED[1:] for path in sorted((folder / name).rglob("*"))),
-    ]
-    ids = {}
-    for path in paths:
-        if path.is_file() and "__pycache__" not in path.parts and path != folder / MANIFEST:
-            content = path.read_bytes()
-            blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False)
-            ids[path.relative_to(folder).as_posix()] = blob.hexdigest()
-    return ids
 
 
 def create(folder: Path, params: str, inputs: Mapping[Path, Path]) -> None:

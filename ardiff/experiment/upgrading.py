@@ -2,22 +2,22 @@
 
 import re
 import shutil
-import tempfile
 from itertools import count
 from pathlib import Path
 
 from ardiff import __version__
+from ardiff.core.commit import COPIED, MANIFEST, PACKAGE, running_code
 from ardiff.core.errors import UserError
 from ardiff.core.files import read_json, read_versioned, write_json
 from ardiff.experiment.edits import Edit, carry_over, find_edits
 from ardiff.experiment.old_work import OldWork
-from ardiff.experiment.presets import PACKAGE
-from ardiff.experiment.scaffold import COPIED, MANIFEST_FORMAT, copied_files, copy_code
+from ardiff.experiment.scaffold import copy_code
+from ardiff.formats.experiment_folder import FORMAT
 from ardiff.pipeline.dvc_commands import LOCK, dvc, stage_name
 from ardiff.pipeline.fingerprints import checkpoints_of, training_of
 from ardiff.pipeline.ignore_files import add_ignore_patterns
 from ardiff.pipeline.own_files import REPORT_FILES, list_report
-from ardiff.pipeline.workspace import MANIFEST, MODELS, PARAMS, PLAN, preview_folder
+from ardiff.pipeline.workspace import MODELS, PARAMS, PLAN, preview_folder
 
 
 def _swap_code(backup: Path) -> None:
@@ -42,10 +42,7 @@ def _swap_back(backup: Path) -> None:
 
 
 def _is_up_to_date() -> bool:
-    with tempfile.TemporaryDirectory() as scratch:
-        copy_code(Path(scratch))
-        copied = read_versioned(MANIFEST, MANIFEST_FORMAT)["files"] if MANIFEST.is_file() else None
-        return copied == copied_files(Path(scratch))
+    return MANIFEST.is_file() and read_versioned(MANIFEST, FORMAT)["files"] == running_code()["files"]
 
 
 def _keep(old: OldWork, names: list[str]) -> None:

@@ -1,6 +1,6 @@
 """An experiment folder's copy of the code, and its manifest `ardiff/as-copied.json`.
 
-2. Adds `kept`, the trainings that an upgrade has taken over.
+2. Adds the copy's `commit`, whether it was `edited` by then, and the trainings that an upgrade has `kept`.
 1. The copy had the layout that `moved_files.json` maps to today's.
 
 The first release wrote no manifest.

@@ -12,12 +12,14 @@ from ardiff.core.settings import Settings
 from ardiff.pipeline.workspace import read_plan
 
 _LOGGING_ONLY = ("ardiff.tracking",)  # it changes no stage's outputs
-# These decide where work runs and how it stops, and never what it makes. `ardiff pack` needs them listed.
+# These place, stop and label the work, and never decide what it makes. `ardiff pack` needs them listed.
 _WITHOUT_EFFECT = (
+    "ardiff/core/commit.py",
     "ardiff/core/errors.py",
     "ardiff/core/interrupts.py",
     "ardiff/pipeline/launch.py",
     "ardiff/pipeline/runtime.py",
+    "ardiff/results/provenance.py",
 )
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from ardiff.core.commit import MANIFEST
 from ardiff.core.files import hash_files, hash_values, model_files, read_json
 from ardiff.pipeline.code_lists import CodeList
 from ardiff.pipeline.workspace import (
     DATA,
-    MANIFEST,
     MODELS,
     PLAN,
     hash_pairs,

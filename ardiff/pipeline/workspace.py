@@ -8,8 +8,6 @@ from ardiff.core.files import hash_files, model_files, read_json
 from ardiff.core.settings import Settings
 
 PARAMS, INPUTS = Path("params.yaml"), Path("data")
-# What `ardiff upgrade` must know: the code as it was copied, and the trainings that it has kept.
-MANIFEST = Path("ardiff/as-copied.json")
 LINKS = Path(".elsewhere")  # to the inputs outside data/
 PLAN, DATA, TOKENS, DISTILLED, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
     Path("out", name)

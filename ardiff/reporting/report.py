@@ -21,6 +21,7 @@ from ardiff.reporting.layout.document import Figure, Section, Table
 from ardiff.reporting.layout.pages import render
 from ardiff.reporting.layout.terms import with_terms
 from ardiff.reporting.tables import detail_tables, score_tables
+from ardiff.reporting.tables.provenance_table import provenance_section
 from ardiff.reporting.tables.results_csv import results_csv
 from ardiff.reporting.tables.settings_tables import settings_tables
 from ardiff.results.scores import Results
@@ -48,7 +49,7 @@ def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path)
         studies += own
     # Everything is rendered before anything is written, so a failure leaves an earlier report whole.
     sections = [section for section in (*openings, *beside, *details) if section.blocks]
-    files = render(run, with_terms(sections))
+    files = render(run, with_terms([*sections, provenance_section(run)]))
     files["results.csv"] = results_csv(studies)
     for path, content in (files | outputs).items():
         write_bytes(

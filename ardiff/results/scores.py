@@ -7,6 +7,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
 from ardiff.core.settings import Settings
 from ardiff.formats.results import FORMAT, from_format_1
+from ardiff.results.provenance import Provenance
 
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
 Kind = Literal[
@@ -67,6 +68,7 @@ class Result(Settings):
     n: int
     seconds: float  # decoding and selection of all n sources; below `pool`, the pool's time × k / pool
     hardware: str | None = None  # where it was decoded; None means `Results.hardware`
+    provenance: list[Provenance] = []  # of its decoding
     pool: int  # candidates decoded for each source
     scores: list[Score]  # the data set's protocols in order, then self-bleu for the diversity kind
     length_ratio: float
@@ -151,6 +153,7 @@ class TrainedModel(Settings):
     vocab_size: int
     training_seconds: float | None
     hardware: str
+    provenance: list[Provenance] = []  # of its training
     curve: list[dict[str, float]]  # step, loss, valid_bleu, valid_chrf at each validation
     losses: list[dict[str, float]] = []  # step and loss, at up to about 200 points
     run_id: str
@@ -174,6 +177,7 @@ class Results(Settings):
     format: int = FORMAT
     preset: str
     hardware: str  # where decoding ran
+    provenance: Provenance = Provenance()  # of the scoring
     experiment_id: str  # in MLflow
     datasets: dict[str, Dataset]
     models: dict[str, TrainedModel]

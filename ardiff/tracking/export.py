@@ -7,9 +7,8 @@ from ardiff.tracking.tracker import Tracker
 
 FORMAT = 1
 FILE = "runs.json"
-# These describe the machine, or hold only in the store that they were written to.
-_LOCAL_TAGS = ("process", "fingerprint", "model_uri", "mlflow.")
-_KEPT_TAGS = "mlflow.source."
+# These hold only in the store or the repository of the experiment, which a report's readers do not have.
+_LOCAL_TAGS = ("process", "fingerprint", "model_uri", "mlflow.", "uncommitted")
 
 
 def cited_runs(results: Results) -> list[str]:
@@ -32,10 +31,6 @@ def _exported(tracker: Tracker, run_id: str) -> dict[str, Any]:
         "id": run_id,
         "name": run.info.run_name,
         "parameters": dict(sorted(run.data.params.items())),
-        "tags": {
-            key: text
-            for key, text in sorted(run.data.tags.items())
-            if key.startswith(_KEPT_TAGS) or not key.startswith(_LOCAL_TAGS)
-        },
+        "tags": {key: text for key, text in sorted(run.data.tags.items()) if not key.startswith(_LOCAL_TAGS)},
         "metrics": {str(step): metrics[step] for step in sorted(metrics)},
     }

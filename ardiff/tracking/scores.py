@@ -5,6 +5,7 @@ from typing import Any
 
 from ardiff.core.files import hash_values
 from ardiff.results.scores import Baseline, Dataset, Result, Score, TrainedModel
+from ardiff.tracking.provenance import provenance_tags
 from ardiff.tracking.tracker import Tracker
 from ardiff.tracking.training import TrainingRun
 from ardiff.tracking.upgraded import take_over
@@ -66,6 +67,7 @@ def log_result(
         "kind": ", ".join(result.kinds),
         "data_hash": dataset.data_hash,
         **tracker.link_to_training(model.run_id),
+        **provenance_tags(result.provenance, "decoding/"),
         **{f"signature/{row.protocol}": row.signature for row in result.scores},
     }
     costs = result.model_dump(

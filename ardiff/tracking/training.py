@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ardiff.core.errors import warn
+from ardiff.tracking.provenance import provenance_tags
 from ardiff.tracking.tracker import Tracker, explained_failures
 from ardiff.tracking.upgraded import take_over
 from ardiff.training.history import History
@@ -35,7 +36,7 @@ class TrainingRun:
             self._logged = max(
                 (m.step for m in tracker.client.get_metric_history(self.run_id, "loss")), default=0
             )
-        self._due, self._warned = 0.0, False
+        self._due, self._warned, self._tagged = 0.0, False, False
 
     def update(self, history: History) -> None:
         if time.monotonic() >= self._due:
@@ -52,6 +53,10 @@ class TrainingRun:
             self.tracker.end(self.run_id, "FINISHED")
 
     def _send(self, history: History) -> None:
+        if history.step and not self._tagged:  # it may have trained on another host, or with other code
+            for key, value in provenance_tags(history.provenance).items():
+                self.tracker.client.set_tag(self.run_id, key, value)
+            self._tagged = True
         new = {point.step: point.metrics for point in history.points if point.step > self._logged}
         self.tracker.log(self.run_id, new)
         self._logged = max(new, default=self._logged)

@@ -5,8 +5,9 @@ from typing import Self
 
 from ardiff.core.files import read_versioned, write_json
 from ardiff.core.settings import Settings
+from ardiff.results.provenance import Provenance
 
-FORMAT = 2  # 1 lacks only `cuts`
+FORMAT = 2  # 1 lacks only keys that have defaults
 
 
 class Point(Settings):
@@ -20,6 +21,11 @@ class History(Settings):
     points: list[Point] = []
     best_step: int | None = None
     samples: list[dict[str, str]] = []  # source, reference and output at the latest validation
+    provenance: list[Provenance] = []  # several, if it was resumed with other code or on another machine
+
+    def continued(self, now: Provenance) -> Self:
+        earlier = self.provenance or [Provenance()] * bool(self.step)
+        return self.model_copy(update={"provenance": earlier if now in earlier else [*earlier, now]})
 
     def best(self) -> dict[str, float]:
         return next((point.metrics for point in self.points if point.step == self.best_step), {})

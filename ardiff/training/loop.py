@@ -10,6 +10,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ardiff.core.errors import Paused, UserError
+from ardiff.nn.devices import describe
+from ardiff.results.provenance import here
 from ardiff.training.checkpoint_files import drop_large
 from ardiff.training.checkpoints import Checkpoint, first_names, load_checkpoint, save_checkpoint
 from ardiff.training.history import History, Point
@@ -38,6 +40,9 @@ class TrainingLoop:
         """Train to the last step, and leave the weights that validated best in `trainer.model`."""
         settings, leads, pause = self.trainer.settings, self.trainer.rank == 0, pause or Pause()
         self._resume()
+        if self.history.step < settings.steps:
+            processes = f"{self.trainer.processes} × " * (self.trainer.processes > 1)
+            self.history = self.history.continued(here(processes + describe(self.trainer.model.device)))
         saved = time.monotonic()
         began = saved - self.history.seconds
         steps = range(self.history.step, settings.steps)

@@ -5,6 +5,7 @@ import tiny
 from ardiff.core.errors import UserError
 from ardiff.decoding.candidates import Pool
 from ardiff.decoding.journal import Journal, fill
+from ardiff.results.provenance import Provenance
 from tiny import SENTENCES
 
 TOKENIZER = tiny.tokenizer()
@@ -77,8 +78,8 @@ def test_a_source_is_charged_the_passes_that_it_takes_alone(sampler, decoded):
 
 def test_a_journal_averages_each_candidates_passes_and_a_blank_source_takes_none(tmp_path):
     journal = Journal(tmp_path / "pools.db")
-    journal.extend({"a": Pool(["x"], [3]), "b": Pool(["x"], [6]), "": Pool([""], [])}, 0, 1.0, "")
-    journal.extend({"a": Pool(["y"], [2]), "b": Pool(["y"], [4]), "": Pool([""], [])}, 1, 1.0, "")
+    journal.extend({"a": Pool(["x"], [3]), "b": Pool(["x"], [6]), "": Pool([""], [])}, 0, 1.0, Provenance())
+    journal.extend({"a": Pool(["y"], [2]), "b": Pool(["y"], [4]), "": Pool([""], [])}, 1, 1.0, Provenance())
     assert journal.passes(["a", "b", ""], 2) == [3, 2] and journal.passes(["a", "b"], 1) == [4.5]
-    journal.extend({"uncounted": Pool(["x"], [])}, 0, 1.0, "")
+    journal.extend({"uncounted": Pool(["x"], [])}, 0, 1.0, Provenance())
     assert journal.passes(["uncounted"], 1) == []

@@ -7,6 +7,7 @@ from importlib import metadata
 import pytest
 from packaging.requirements import Requirement
 
+from ardiff.results.scores import Results
 from folders import Folder, stop, wait_for
 
 pytestmark = pytest.mark.slow
@@ -67,4 +68,7 @@ def test_a_job_that_is_stopped_twice_comes_home_with_the_weights_of_a_plain_run(
     (plain,) = built.runs("train")
     assert losses == [(p.step, p.value) for p in built.client().get_metric_history(plain.info.run_id, "loss")]
     assert untrained.repro() == ["rerank", "score", "report"]
+    code = Results.read(built / "out/scores").provenance.code
+    made = Results.read(untrained / "out/scores")
+    assert {each.code for row in (made.models["ardiff"], *made.results) for each in row.provenance} == {code}
     assert untrained.weights() == built.weights() and untrained.scores() == built.scores()

@@ -5,9 +5,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from ardiff.cli.experiment import _PRESETS
+from ardiff.core.commit import PACKAGE
 from ardiff.experiment.presets import (
     OWN_DATA,
-    PACKAGE,
     cut_to_smoke,
     read_one_result,
     read_preset,

@@ -6,7 +6,7 @@ import pytest
 
 from ardiff.core import code
 from ardiff.core.code import files_reached, hash_code
-from ardiff.experiment.presets import PIPELINE
+from ardiff.core.commit import PIPELINE
 from ardiff.pipeline.code_lists import CodeList
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.plan import Plan

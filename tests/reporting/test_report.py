@@ -78,7 +78,13 @@ def hostile(tmp_path_factory):
 def test_every_table_and_figure_is_written_and_says_synthetic(full):
     kinds = "headline scale main seeds claims steps diversity anchors outputs samples signatures runs"
     tables = {f"grammar-test-{kind}" for kind in kinds.split()}
-    tables |= {"grammar-settings", "grammar-networks", "grammar-options", "grammar-training-runs"}
+    tables |= {
+        "grammar-settings",
+        "grammar-networks",
+        "grammar-options",
+        "grammar-training-runs",
+        "provenance",
+    }
     figures = "test-time test-scale-curve test-samplers test-candidates training timesteps trajectory-1"
     figures += " test-passes test-diversity-curve"
     assert {p.name for p in (full / "tables").iterdir()} == {

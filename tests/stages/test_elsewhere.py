@@ -12,6 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from ardiff.results.scores import Results
 from folders import Folder
 
 pytestmark = pytest.mark.slow
@@ -45,6 +46,7 @@ def test_a_wheel_without_git_repeats_the_checkouts_scores(built, corpus, shrink,
     folder.run("python", "-m", "dvc", "repro")
     assert not (folder / ".git").exists() and os.fspath(tmp_path) not in (folder / "dvc.lock").read_text()
     assert folder.scores() == built.scores() and folder.weights() == built.weights()
+    assert Results.read(folder / "out/scores").provenance == Results.read(built / "out/scores").provenance
 
 
 @pytest.mark.parametrize(

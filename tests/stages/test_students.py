@@ -114,7 +114,7 @@ def test_published_runs_load_into_a_newcomers_store_once(copy, tmp_path):
             run.info.run_name: (
                 run.info.status,
                 run.data.params,
-                run.data.tags["mlflow.source.git.commit"],
+                run.data.tags["ardiff_commit"],
                 {
                     key: [(m.step, m.value) for m in client.get_metric_history(run.info.run_id, key)]
                     for key in run.data.metrics

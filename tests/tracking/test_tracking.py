@@ -6,11 +6,13 @@ import socket
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib import metadata
 from threading import Thread
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from ardiff.core.commit import running_code
 from ardiff.results.scores import Results
 from ardiff.tracking.reports import log_report
 from ardiff.tracking.scores import log_baseline, log_result
@@ -50,6 +52,11 @@ def test_every_training_and_configuration_is_a_run(built):
         (given,) = run.inputs.dataset_inputs
         assert given.dataset.digest == run.data.tags["data_hash"] == training.data.tags["data_hash"]
         assert run.data.tags["uncommitted"] == "params.yaml"
+    for run in (training, *scored, *built.runs("report")):
+        assert run.data.tags["ardiff_commit"] == (running_code()["commit"] or "unknown") != commit
+    for tags, prefix in [(training.data.tags, ""), (scored[0].data.tags, "decoding/")]:
+        assert tags[f"{prefix}hardware"].endswith(", 1 thread")
+        assert tags[f"{prefix}torch_version"] == metadata.version("torch")
     assert {run.data.tags["kind"] for run in scored} == {"main"}
     by_id = {run.info.run_id: run.data for run in scored}
     for row in built.results():
