@@ -122,6 +122,6 @@ stages:
 
   report:
     cmd: python -m stages.report
-    deps: [out/plan/code/report.json, out/scores/results.json, out/scores/statistics.npz, out/outputs]
+    deps: [out/plan/report.json, out/plan/code/report.json, out/scores/results.json, out/scores/statistics.npz, out/outputs]
     outs:
       - reports/${preset}: {cache: false, persist: true}

@@ -25,6 +25,7 @@ from ardiff.pipeline.scoring import (
 from ardiff.pipeline.scoring_jobs import Cell, ModelFacts, ScoreJob
 from ardiff.pipeline.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, read_plan
 from ardiff.reading.examples import LEAKED, Example, read_split
+from ardiff.results import runs
 from ardiff.results.pools import read_pools
 from ardiff.results.provenance import here
 from ardiff.results.scores import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
@@ -217,7 +218,7 @@ def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
     write_json(folder / "results.json", gathered.model_dump())
     write_json(folder / "metrics.json", {result.name: metric_values(result.scores) for result in results})
     # For `ardiff publish`, since `dvc pull` fetches no MLflow store.
-    write_json(folder / export.FILE, export.export_runs(tracker, gathered))
+    write_json(folder / runs.FILE, export.export_runs(tracker, gathered))
     write_views(gathered, folder)
 
 

@@ -36,11 +36,20 @@ def init(
             help="In place of a preset, what one of the paper's results needs: table-6, figure-2, …",
         ),
     ] = None,
+    report: Annotated[
+        Path | None,
+        Option(
+            "--from",
+            metavar="REPORT",
+            help="In place of a preset, the experiment that gave a published report, such as "
+            "reports/multi30k-quick. The new report sets each score beside the published one.",
+        ),
+    ] = None,
     models: Annotated[
         str | None,
         Option(
             metavar="A,B",
-            help="Only these models of the preset, and those that they need.",
+            help="Only these models of the preset or report, and those that they need.",
         ),
     ] = None,
     train: Annotated[list[Path] | None, Option(metavar="F", help=f"Your training data. {_FILES}")] = None,
@@ -76,10 +85,15 @@ def init(
     """Make an experiment folder. `dvc repro` and `mlflow ui` then work in it. Nothing is overwritten."""
     from ardiff.corpus.settings import CorpusSettings
     from ardiff.corpus.survey import survey
-    from ardiff.experiment import model_subsets, presets, scaffold
+    from ardiff.experiment import presets, scaffold
 
     if context.args:
         raise UserError(f"'{context.args[0]}' needs an option before it, as in --train a.de --train a.en.")
+    if report:
+        if any([preset, only, train, valid, test, source_column, target_column, minutes, checkpoint, smoke]):
+            raise UserError("--from takes its settings from the report. Give no other option but --models.")
+        _rerun(directory, report, models)
+        return
     splits = {name: paths for name, paths in {"train": train, "valid": valid, "test": test}.items() if paths}
     columns = {"source_column": source_column, "target_column": target_column}
     corpus: dict[str, Any] = {"name": "files", **{key: name for key, name in columns.items() if name}}
@@ -100,9 +114,7 @@ def init(
     if models is not None:
         if proposes:
             raise UserError("--models chooses among a preset's models. Give --preset too.")
-        model_subsets.keep_models(
-            params, model_subsets.models_needed(params, [name.strip() for name in models.split(",")])
-        )
+        _keep_models(params, models)
     places = scaffold.place_inputs(directory, splits)
     inputs = {place: path for files in places.values() for place, path in files.items()}
     scaffold.refuse_to_overwrite(directory, inputs)
@@ -133,7 +145,39 @@ def init(
     if smoke:
         presets.cut_to_smoke(params)
     scaffold.create(directory, presets.to_text(params), inputs)
-    steps = [*_activation(), f"cd {shlex.quote(str(directory))}", "dvc repro"]
+    _say_what_is_next(directory)
+
+
+def _keep_models(params: Any, patterns: str) -> None:
+    from ardiff.experiment.model_subsets import keep_models, models_needed
+
+    keep_models(params, models_needed(params, [name.strip() for name in patterns.split(",")]))
+
+
+def _rerun(directory: Path, report: Path, models: str | None) -> None:
+    from ardiff.experiment import presets, scaffold
+    from ardiff.publishing.rerunning import Rerun
+
+    rerun = Rerun(report)
+    if models is not None:
+        _keep_models(rerun.params, models)
+    warnings = list(rerun.warnings(directory))
+    scaffold.refuse_to_overwrite(directory, rerun.files())
+    scaffold.create(directory, presets.to_text(rerun.params), rerun.files(), in_git=True)
+    print(_printable(rerun.published.made_by()), flush=True)
+    for warning in warnings:
+        warn(_printable(warning))
+    _say_what_is_next(directory, rerun.threads())
+
+
+def _printable(text: str) -> str:
+    """A report's author gets no say over the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _say_what_is_next(directory: Path, threads: str | None = None) -> None:
+    run = f"OMP_NUM_THREADS={threads} " * bool(threads) + "dvc repro"
+    steps = [*_activation(), f"cd {shlex.quote(str(directory))}", run]
     print(f"Settings are in {directory / 'params.yaml'}. Next:", *steps, sep="\n  ")
 
 

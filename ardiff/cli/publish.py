@@ -18,8 +18,11 @@ def publish(
     with_texts: Annotated[
         bool, Option("--with-texts", help="Also publish samples of your own data, and the outputs for it.")
     ] = False,
+    without_parts: Annotated[
+        bool, Option("--without-parts", help="Keep your code in parts/ private. Nobody can then rerun it.")
+    ] = False,
 ) -> None:
-    """Write this experiment's report to DIR, with its params.yaml, dvc.lock and MLflow runs."""
+    """Write this experiment's report to DIR, with its params.yaml, dvc.lock, parts and MLflow runs."""
     # So that the user's edits of the report count. An older copy would publish their texts.
     if Path("ardiff/publishing/privacy.py").is_file():
         hand_over_to_the_folders_copy()
@@ -29,9 +32,12 @@ def publish(
     from ardiff.tracking.export import cited_runs
     from ardiff.tracking.tracker import explained_failures
 
+    parts = [] if without_parts else copying.used_parts()
     with explained_failures():
-        results = copying.publish(directory, with_texts)
+        results = copying.publish(directory, with_texts, parts)
     print(f"wrote {directory}, with {len(cited_runs(results)):,} runs")
+    if parts:
+        print(f"It holds your code: {', '.join(map(str, parts))}. --without-parts would leave that out.")
     if mixed := mixed_code(results):
         warn(f"{mixed} For a report from one commit, run it anew with `ardiff init --from`.")
     elif here().edited or not here().commit:
@@ -43,13 +49,13 @@ def publish(
 def load_runs(directories: Reports) -> None:
     """Add published runs to the store that `mlflow ui` opens here. Loading twice adds nothing."""
     from ardiff.publishing import run_export
-    from ardiff.tracking.export import FILE
+    from ardiff.results.runs import FILE, RunExport
     from ardiff.tracking.tracker import Tracker, explained_failures
 
     for directory in directories:
         if not (directory / FILE).is_file():
             raise UserError(f"{directory} has no {FILE}. Name a folder that `ardiff publish` made.")
-    for export in [run_export.RunExport.read(directory / FILE) for directory in directories]:
+    for export in [RunExport.read(directory / FILE) for directory in directories]:
         experiment = f"{export.preset}-published"
         with explained_failures():
             added = run_export.load_runs(Tracker(Path(), experiment, made_here=False), export)

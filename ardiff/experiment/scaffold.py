@@ -54,7 +54,8 @@ def copy_code(folder: Path) -> None:
         write_bytes(folder / USER_PACKAGE / "README.md", (PIPELINE / USER_PACKAGE / "README.md").read_bytes())
 
 
-def create(folder: Path, params: str, inputs: Mapping[Path, Path]) -> None:
+def create(folder: Path, params: str, inputs: Mapping[Path, Path], in_git: bool = False) -> None:
+    """`inputs` are copied to their places, and tracked by DVC unless they are small enough to be `in_git`."""
     had_inputs = (folder / INPUTS).exists()
     copy_code(folder)
     write_text(folder / PARAMS, params)
@@ -67,20 +68,20 @@ def create(folder: Path, params: str, inputs: Mapping[Path, Path]) -> None:
             shutil.copyfile(path, folder / place)
     if not (folder / INPUTS).exists():
         write_text(folder / INPUTS / "README.md", "Corpus files and imported models go here.\n")
-    _put_under_version_control(folder, track_inputs=bool(inputs) and not had_inputs)
+    _put_under_version_control(folder, bool(inputs) and not (had_inputs or in_git), [*inputs] * in_git)
 
 
 def _succeeds(folder: Path, *command: str) -> bool:
     return subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL).returncode == 0
 
 
-def _put_under_version_control(folder: Path, track_inputs: bool) -> None:
+def _put_under_version_control(folder: Path, track_inputs: bool, further: list[Path]) -> None:
     is_new = False
     if not shutil.which("git"):
         write_text(folder / ".dvc/config.local", "[core]\n    no_scm = true\n")
     elif not _succeeds(folder, "git", "rev-parse") or _succeeds(folder, "git", "check-ignore", "dvc.yaml"):
         is_new = _succeeds(folder, "git", "init")
-    ours = [*_MADE, *IGNORED, str(LINKS), USER_PACKAGE]
+    ours = [*_MADE, *IGNORED, str(LINKS), USER_PACKAGE, *map(str, further)]
     if track_inputs:  # with DVC, so that the corpus travels by `dvc push` and stays out of git
         if _succeeds(folder, sys.executable, "-m", "dvc", "add", str(INPUTS)):
             ours.append(f"{INPUTS}.dvc")

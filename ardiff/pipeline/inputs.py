@@ -7,6 +7,7 @@ from pathlib import Path
 from ardiff.pipeline.checks import input_files, refuse
 from ardiff.pipeline.ignore_files import keep_links_out_of_git
 from ardiff.pipeline.params import Params
+from ardiff.pipeline.report_job import published_files
 from ardiff.pipeline.workspace import (
     DATA,
     DISTILLED,
@@ -23,8 +24,9 @@ from ardiff.pipeline.workspace import (
 )
 
 
-def _named(params: Params) -> Iterator[tuple[str, Path]]:
+def named_inputs(params: Params) -> Iterator[tuple[str, Path]]:
     """Each path with its key."""
+    yield from (("published", file) for file in published_files(params.published))
     for name, dataset in params.datasets.items():
         for split in ("train", "valid", "test", *dataset.corpus.further_splits):
             key = f"datasets.{name}.corpus.{split.replace('test-', 'tests.', 1)}"
@@ -62,7 +64,7 @@ def _real(path: Path) -> Path:
 def refuse_own_outputs(params: Params) -> None:
     """Such an input could mean the file as it is now, or as the run will leave it."""
     written = {_real(folder): folder for folder in _written(params)}
-    for key, path in _named(params):
+    for key, path in named_inputs(params):
         if "\0" in str(path):  # no file has such a name, which `hash_inputs` will say
             continue
         places = [_real(place) for place in (path, path.parent, *input_files(path))]
@@ -83,7 +85,7 @@ def link_inputs_elsewhere(params: Params) -> None:
     The links are an output of the plan, and not a dependency. DVC then looks at them only if params.yaml
     has not changed, so a file can be moved and named anew.
     """
-    files = (file for _, path in _named(params) for file in input_files(path))
+    files = (file for _, path in named_inputs(params) for file in input_files(path))
     elsewhere = [
         file for file in dict.fromkeys(files) if not _real(file.parent).is_relative_to(_real(INPUTS))
     ]

@@ -143,6 +143,7 @@ class ExperimentEntry(Settings):
 
 class Params(Settings):
     preset: Name  # names the report's folder and the MLflow experiment
+    published: str | None = None  # the folder of a published report, to set the scores beside
     runtime: Runtime = Runtime()
     datasets: dict[Name, DatasetEntry] = Field(min_length=1)
     models: dict[Name, ModelEntry] = Field(min_length=1)

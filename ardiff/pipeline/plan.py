@@ -22,6 +22,7 @@ from ardiff.pipeline.inputs import refuse_own_outputs
 from ardiff.pipeline.noise import sampled_noise
 from ardiff.pipeline.params import Params, StudentEntry
 from ardiff.pipeline.pool_plan import PoolPlan
+from ardiff.pipeline.report_job import ReportJob, published_files
 from ardiff.pipeline.resolved_models import Roster
 from ardiff.pipeline.runtime import Context
 from ardiff.pipeline.scoring_jobs import Cell, ModelFacts, Outside, RerankJob, ScoreJob, Selection
@@ -33,7 +34,7 @@ _TEACHING_STEPS = 20
 
 
 class Job(NamedTuple):
-    settings: Settings | None
+    settings: Settings
     parts: Iterable[tuple[str, Choice | str | None]] = ()  # those that it looks up, each with its kind
     libraries: Iterable[str] = ()
 
@@ -177,10 +178,13 @@ class Plan:
         protocols = [
             ("protocols", each) for dataset in datasets.values() for each in dataset.scoring.protocols
         ]
+        published = self.params.published
         return jobs | {
             "rerank": Job(RerankJob(selections=selections), judges, _SCORING_LIBRARIES),
             "score": Job(score, protocols, _SCORING_LIBRARIES),
-            "report": Job(None),
+            "report": Job(
+                ReportJob(published=published, digest=hash_inputs(published_files(published), "published"))
+            ),
         }
 
     def files(self) -> dict[str, Any]:
@@ -190,8 +194,7 @@ class Plan:
         }
         for name, job in self.jobs().items():
             files[f"code/{name}.json"] = job.code(name.partition("/")[0]).model_dump()
-            if job.settings is not None:
-                files[f"{name}.json"] = job.settings.model_dump()
+            files[f"{name}.json"] = job.settings.model_dump()
         files |= {f"{IN_PLAN}/{name}.json": scored.model_dump() for name, scored in self.scored.items()}
         return files | {f"inputs/{name}.json": digest for name, digest in self.corpus_hashes.items()}
 

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.errors import UserError
-from ardiff.core.files import read_versioned, write_bytes, write_json, write_text
+from ardiff.core.files import read_json, read_versioned, write_bytes, write_json, write_text
+from ardiff.core.parts import USER_PACKAGE
 from ardiff.experiment.presets import read_with_comments, to_text
 from ardiff.pipeline.params import Params
-from ardiff.pipeline.workspace import OUTPUTS, PARAMS, SCORES, home
+from ardiff.pipeline.workspace import OUTPUTS, PARAMS, PLAN, SCORES, home
 from ardiff.publishing.privacy import Places, without_own_texts
-from ardiff.publishing.run_export import RunExport
 from ardiff.reporting.layout.document import MLFLOW_UI
 from ardiff.reporting.report import write_report
+from ardiff.results.runs import FILE, FORMAT, RunExport
 from ardiff.results.scores import Results
 from ardiff.tracking import export
 from ardiff.tracking.tracker import Tracker
@@ -48,7 +49,7 @@ def _link_figures(folder: Path) -> None:
 def link_runs(folder: Path) -> None:
     """The report's links lead to this folder's MLflow, which its readers will not have."""
     for page in (folder / "index.html", folder / "README.md"):
-        write_text(page, _RUN_ADDRESS.sub(export.FILE, page.read_text("utf-8")))
+        write_text(page, _RUN_ADDRESS.sub(FILE, page.read_text("utf-8")))
 
 
 def _refuse_to_overwrite(destination: Path) -> None:
@@ -57,8 +58,8 @@ def _refuse_to_overwrite(destination: Path) -> None:
 
 
 def _runs(results: Results) -> Any:
-    if (SCORES / export.FILE).is_file():
-        return read_versioned(SCORES / export.FILE, export.FORMAT)
+    if (SCORES / FILE).is_file():
+        return read_versioned(SCORES / FILE, FORMAT)
     # An earlier release left them only in MLflow, which `dvc pull` does not fetch.
     tracker = Tracker(home(), results.preset)
     if not {run.info.run_id for run in tracker.search("")} >= set(export.cited_runs(results)):
@@ -75,27 +76,35 @@ def _copy_yaml(file: Path, folder: Path, places: Places) -> None:
     write_bytes(folder / file.name, file.read_bytes() if after == before else after.encode())
 
 
-def publish(destination: Path, with_texts: bool) -> Results:
+def used_parts() -> list[Path]:
+    """The user's code that some stage imports, with the data files that it names."""
+    names = {name for listing in PLAN.glob("code/**/*.json") for name in read_json(listing)["files"]}
+    return sorted(Path(name) for name in names if name.startswith(f"{USER_PACKAGE}/"))
+
+
+def publish(destination: Path, with_texts: bool, parts: list[Path]) -> Results:
     """Write the folder whole or not at all. The report is drawn anew, from only what may be published."""
     _refuse_to_overwrite(destination)
     _refuse_stale_results()
-    results, places = Results.read(SCORES), Places()
+    results, params, places = Results.read(SCORES), Params.read(PARAMS), Places()
     report = Path("reports", results.preset)
     if destination.resolve().is_relative_to(report.resolve()):
         raise UserError(f"{destination} lies in {report}, which `dvc repro` writes. Name another folder.")
     if not with_texts:
-        results = without_own_texts(results, Params.read(PARAMS))
+        results = without_own_texts(results, params)
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".publish-") as scratch:
         folder = Path(scratch, "report")
         for file in (PARAMS, _LOCK):
             _copy_yaml(file, folder, places)
+        for file in parts:
+            write_bytes(folder / file, file.read_bytes())
         write_json(folder / "scores/results.json", places.hidden(results.model_dump()))
         shutil.copyfile(SCORES / "statistics.npz", folder / "scores/statistics.npz")
-        write_report(folder / "scores", folder, OUTPUTS)
+        write_report(folder / "scores", folder, OUTPUTS, params.published)
         _link_figures(folder)
         link_runs(folder)
-        runs = RunExport.parse(places.hidden(_runs(results)), SCORES / export.FILE)
-        write_text(folder / export.FILE, runs.model_dump_json() + "\n")
+        runs = RunExport.parse(places.hidden(_runs(results)), SCORES / FILE)
+        write_text(folder / FILE, runs.model_dump_json() + "\n")
         folder.replace(destination)
     return results

@@ -11,7 +11,7 @@ import pandas as pd
 from ardiff.core.errors import UserError
 from ardiff.core.files import write_text
 from ardiff.publishing.exhibits import EXHIBITS, Exhibit
-from ardiff.publishing.published import CONFIGURATION, PublishedData, read_published
+from ardiff.publishing.published import PublishedData, read_published
 from ardiff.reporting.analysis.names import (
     amount,
     describe_decoding,
@@ -27,6 +27,7 @@ from ardiff.reporting.findings.summary import not_learned
 from ardiff.reporting.layout.document import Cell, Table, amount_cell, number
 from ardiff.reporting.layout.pages import templates
 from ardiff.reporting.layout.terms import explanations
+from ardiff.reporting.tables.results_csv import CONFIGURATION
 from ardiff.reporting.tables.score_tables import PLAIN_SAMPLING
 
 

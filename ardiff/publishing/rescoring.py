@@ -15,10 +15,10 @@ from ardiff.metrics.judging import judging_on
 from ardiff.metrics.settings import ScoringSettings
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.scoring import score_outputs, taught_targets
-from ardiff.publishing.published import read_scores
 from ardiff.reading.examples import Example, read_split
 from ardiff.reporting.analysis.outputs import read_packed
 from ardiff.reporting.analysis.study import DIVERSITY
+from ardiff.reporting.tables.results_csv import read_scores
 from ardiff.results.scores import Score
 
 
@@ -49,7 +49,7 @@ def published_outputs(report: Path) -> pd.DataFrame:
         raise UserError(
             f"{report} has no outputs to score: it is of its author's own data and was published without "
             "--with-texts, or has no main experiment, or was published before reports held them. "
-            f"To check its figures, run the experiment of {report / 'params.yaml'} again."
+            f"To check its figures, run it again with `ardiff init DIR --from {report}`."
         )
     return scores
 

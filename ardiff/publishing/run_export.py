@@ -1,35 +1,11 @@
-"""`runs.json`: a report's MLflow runs, small enough to commit, and loading them into another store."""
+"""Loading a published report's runs into another MLflow store."""
 
-from pathlib import Path
-from typing import Annotated, Self
-
-from pydantic import Field
 from tqdm import tqdm
 
-from ardiff.core.files import hash_values, read_versioned
-from ardiff.core.settings import Settings
-from ardiff.pipeline.params import Name
-from ardiff.tracking.export import FORMAT
+from ardiff.core.files import hash_values
+from ardiff.results.runs import RunExport
 from ardiff.tracking.step_curves import log_step_curves
 from ardiff.tracking.tracker import Tracker
-
-
-class ExportedRun(Settings):
-    id: Annotated[str, Field(pattern=r"^[\w-]+$")]
-    name: str
-    parameters: dict[str, str]
-    tags: dict[str, str]
-    metrics: dict[Annotated[str, Field(pattern=r"^\d{1,15}$")], dict[str, float]]  # by step, then name
-
-
-class RunExport(Settings):
-    format: int = FORMAT
-    preset: Name
-    runs: list[ExportedRun]  # the training runs first, as the others refer to them
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        return cls.parse(read_versioned(path, FORMAT), path)
 
 
 def load_runs(tracker: Tracker, export: RunExport) -> int:

@@ -13,6 +13,7 @@ from ardiff.reporting.figures.trajectories import trajectory_figures
 from ardiff.reporting.findings.comparisons import comparison_tables, comparisons, paragraph
 from ardiff.reporting.findings.ingredients import ingredient_tables
 from ardiff.reporting.findings.paper_claims import Tested, claim_table, judge_claims, untested_table
+from ardiff.reporting.findings.rerun import rerun_section
 from ardiff.reporting.findings.rivals import rival_table
 from ardiff.reporting.findings.scale import scale_figures, scale_table
 from ardiff.reporting.findings.summary import best_result, finding_sentences, headline_table
@@ -28,7 +29,9 @@ from ardiff.results.scores import Results
 from ardiff.results.statistics import read_statistics
 
 
-def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path) -> None:
+def write_report(
+    scores_folder: Path, report_folder: Path, outputs_folder: Path, published: str | None = None
+) -> None:
     """Write the pages, results.csv, tables/, figures/ and outputs/. The same scores give the same bytes."""
     run = Results.read(scores_folder)
     statistics = read_statistics(scores_folder, run)
@@ -49,6 +52,8 @@ def write_report(scores_folder: Path, report_folder: Path, outputs_folder: Path)
         studies += own
     # Everything is rendered before anything is written, so a failure leaves an earlier report whole.
     sections = [section for section in (*openings, *beside, *details) if section.blocks]
+    if published:
+        sections.insert(0, rerun_section(run, studies, Path(published)))
     files = render(run, with_terms([*sections, provenance_section(run)]))
     files["results.csv"] = results_csv(studies)
     for path, content in (files | outputs).items():

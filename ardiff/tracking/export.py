@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from ardiff.results.runs import FORMAT
 from ardiff.results.scores import Results
 from ardiff.tracking.tracker import Tracker
 
-FORMAT = 1
-FILE = "runs.json"
 # These hold only in the store or the repository of the experiment, which a report's readers do not have.
 _LOCAL_TAGS = ("process", "fingerprint", "model_uri", "mlflow.", "uncommitted")
 

@@ -13,10 +13,10 @@ import tiny
 from ardiff.models.model import Batch
 from ardiff.models.storage import load_model, save_model
 from ardiff.pipeline.params import Params
-from ardiff.publishing.run_export import RunExport
 from ardiff.reading.examples import read_split
 from ardiff.reporting.report import write_report
 from ardiff.results.pools import read_pools
+from ardiff.results.runs import RunExport
 from ardiff.results.scores import Results
 from ardiff.tokens.arrays import TokenPairs
 from ardiff.training.loop import TrainingLoop

@@ -14,10 +14,11 @@ from ardiff.metrics.measure import Measure
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.plan import Plan
 from ardiff.pipeline.scoring import score_outputs
-from ardiff.publishing.run_export import RunExport, load_runs
+from ardiff.publishing.run_export import load_runs
 from ardiff.reading.examples import read_split
 from ardiff.reporting.analysis.outputs import read_packed
 from ardiff.reporting.analysis.study import Estimate
+from ardiff.results.runs import RunExport
 from ardiff.tracking.tracker import Tracker
 
 ROOT = Path(__file__).parents[2]

@@ -1,16 +1,19 @@
-"""What `ardiff publish` writes for an experiment on a user's own data."""
+"""What `ardiff publish` writes for an experiment on a user's own data, and running that again."""
 
 import gzip
 import re
 import shutil
 import socket
 
+import pandas as pd
 import pytest
 
+import guide
 from ardiff.reading.examples import read_split
 from folders import Folder
 
 pytestmark = pytest.mark.slow
+UTILITY = "parts/utilities/word_overlap.py"
 
 
 @pytest.fixture(scope="module")
@@ -22,12 +25,14 @@ def published(built, tmp_path_factory):
     with folder.params() as params:
         corpus = params["datasets"]["own"]["corpus"]
         corpus["train"] = [str(folder / file) for file in corpus["train"]]
+        params["datasets"]["own"]["mbr"] = {"utility": "word-overlap"}
         params["experiments"]["paths"] = {
             "kind": "trajectory",
             "models": ["ardiff"],
             "steps": [4],
             "sources": 1,
         }
+    guide.write(folder.path, {name: guide.FILES[name] for name in (UTILITY, "parts/schedules/power.py")})
     folder.edit("params.yaml", "\nmodels:", f"\n# from {home.path}/old.yaml\nmodels:")
     folder.repro()
     (folder / "reports/own-data/notes.md").write_text(str(home.path))
@@ -39,7 +44,8 @@ def published(built, tmp_path_factory):
     away = folder.path.rename(home / "away")
     home.run("git", "clone", "away", "experiment")
     folder.run("dvc", "pull")
-    folder.run("ardiff", "publish", home / "private")
+    said = folder.run("ardiff", "publish", home / "private")
+    assert UTILITY in said.stdout and "different code" not in said.stderr
     folder.path.rename(home / "clone")
     away.rename(folder.path)
     return home
@@ -70,3 +76,29 @@ def test_a_published_report_holds_no_own_text_and_no_path(published):
         assert links and all((published / "private" / link).is_file() for link in links)
     assert not (published / "clone/mlflow.db").exists()
     assert "--with-texts" in published.run("ardiff", "rescore", "private", fails=True).stderr
+
+
+def test_a_rerun_with_the_authors_data_gives_identical_scores(published, corpus, tmp_path):
+    report, again = published / "private", Folder(tmp_path / "again")
+    assert [file.relative_to(report).as_posix() for file in report.rglob("*.py")] == [UTILITY]
+    said = Folder(tmp_path).run("ardiff", "init", "again", "--from", report)
+    assert f"again/{UTILITY}" in said.stderr and "again/data/train/pairs.jsonl" in said.stderr
+    assert "OMP_NUM_THREADS=1 " in said.stdout and not again.run("git", "status", "--short").stdout
+    (again / "data/train").mkdir()
+    shutil.copy(corpus, again / "data/train")
+    again.repro()
+
+    def verdicts():
+        return pd.read_csv(again / "reports/own-data/tables/own-test-published.csv").Verdict.tolist()
+
+    assert verdicts() == ["identical"] * len(pd.read_csv(report / "results.csv"))
+    assert "not the published ones" not in (again / "reports/own-data/README.md").read_text()
+    again.edit("data/published/results.csv", f",{again.results()[0]['value']},", ",1.5,")
+    again.edit("ardiff/cli/app.py", "The command table.", "Mine.")
+    assert again.repro() == ["plan", "report"] and verdicts()[0] == "different, with no known spread"
+    said = again.run("ardiff", "publish", tmp_path / "mixed", "--without-parts").stderr
+    assert "come from different code" in said and re.search(r"edited \(\w+\): this report\.", said)
+    assert (
+        not (tmp_path / "mixed/parts").exists()
+        and (tmp_path / "mixed/tables/own-test-published.csv").is_file()
+    )

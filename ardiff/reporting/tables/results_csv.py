@@ -1,10 +1,14 @@
 """results.csv: one row for each score, ours and the paper's."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
-from ardiff.formats.results_csv import FORMAT
+from ardiff.core.errors import UserError
+from ardiff.core.files import check_format
+from ardiff.formats.results_csv import FORMAT, with_later_columns
 from ardiff.reporting.analysis.outputs import output_paths
 from ardiff.reporting.analysis.paper import quotes_for
 from ardiff.reporting.analysis.pretraining import has_seen
@@ -18,6 +22,9 @@ COLUMNS = (
     *("variant", "teacher", "canvas", "train_examples", "train_seconds", "outputs", "complete"),
     *("test_set", "checkpoint", "seen_data"),
 )
+CONFIGURATION = ["split", "model", "sampler", "variant", "steps", "k", "n"]  # shared by a model's seeds
+_NUMBERS = ("anchor", "steps", "k", "nfe", "value", "ci_low", "ci_high", "n", "format")
+_NEEDED = ["dataset", "split", "model", "protocol", "metric", "value", "n", "origin", "kinds", "format"]
 
 Row = dict[str, str | float | None]
 
@@ -75,3 +82,18 @@ def results_csv(studies: list[Study]) -> str:
         for study in studies
     ]
     return csv_text(pd.concat(frames))
+
+
+def read_scores(report: Path) -> pd.DataFrame:
+    """results.csv, with blanks in the columns that are newer than the report."""
+    path = report / "results.csv"
+    if not path.is_file():
+        raise UserError(f"{report} has no results.csv. Name a folder that `ardiff publish` made.")
+    types = defaultdict(lambda: "object", dict.fromkeys(_NUMBERS, "float64"))
+    try:
+        scores = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+        version = int(scores[_NEEDED].format.max())
+    except (KeyError, ValueError) as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it.") from None
+    check_format({"format": version}, FORMAT, path)
+    return with_later_columns(scores, COLUMNS)
