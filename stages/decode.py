@@ -89,11 +89,9 @@ def _decode(name: str) -> None:
     for pool in job.trajectories:
         maker = CandidateMaker(*load(), pool.request)
         trajectories += [trace(maker, example) for example in examples(pool)]
-    made = {pool.name: [each.model_dump() for each in journal(pool).provenance()] for pool in job.pools}
-    hardware = sorted({each["hardware"] for works in made.values() for each in works})
+    hardware = sorted({name for pool in job.pools for name in journal(pool).hardware()})
     index = {"format": FORMAT, "hardware": hardware, "seconds": seconds, "trajectories": trajectories}
-    index |= {"passes": passes, "provenance": made, "fingerprint": decoding_of(name)}
-    write_json(POOLS / name / "index.json", index)
+    write_json(POOLS / name / "index.json", index | {"passes": passes, "fingerprint": decoding_of(name)})
 
 
 if __name__ == "__main__":
