@@ -22,8 +22,8 @@ COPIED = ("dvc.yaml", "stages", "ardiff")
 def code_files(package: Path, pipeline: Path) -> dict[str, str]:
     """Each file of the code by its name in an experiment folder, with the id that git gives its content."""
     files = {Path("dvc.yaml"): pipeline / "dvc.yaml"}
-    for name, folder in {"stages": pipeline / "stages", "ardiff": package}.items():
-        files |= {name / path.relative_to(folder): path for path in sorted(folder.rglob("[!.]*"))}
+    for top, folder in {"stages": pipeline / "stages", "ardiff": package}.items():
+        files |= {top / path.relative_to(folder): path for path in sorted(folder.rglob("[!.]*"))}
     ids = {}
     for name, path in files.items():
         if name != MANIFEST and not {"__pycache__", "_pipeline"} & {*name.parts} and path.is_file():

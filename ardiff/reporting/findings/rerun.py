@@ -115,8 +115,10 @@ def _pairs(study: Study, published: Published) -> Iterator[tuple[Result | Baseli
 def _table(study: Study, published: Published) -> Table:
     rows = []
     for row, now, then in _pairs(study, published):
-        is_model = isinstance(row, Result)
-        names = [study.model_label(row), decoding_label(row)] if is_model else [row.label, "no model"]
+        if isinstance(row, Result):
+            names = [study.model_label(row), decoding_label(row)]
+        else:
+            names = [row.label, "no model"]
         protocol = f" ({now.protocol})" * (now.protocol in study.protocols[1:])
         rows.append(
             [
@@ -125,7 +127,7 @@ def _table(study: Study, published: Published) -> Table:
                 number(then.value, ".2f"),
                 number(now.value, ".2f"),
                 number(None if now.value is None else now.value - then.value, "+z.2f"),
-                Cell("{:z.2f} to {:z.2f}".format(*then.spread) if then.spread else "unknown" * is_model),
+                Cell("{:z.2f} to {:z.2f}".format(*then.spread) if then.spread else "unknown" * then.of_model),
                 Cell(then.verdict(now, study.dataset.data_hash)),
             ]
         )
