@@ -196,7 +196,7 @@ class Generator:
         pick = self._picker(self._candidates(k, request), request, judge)
         pools = self._decoded(watched_pools, sources, k, request, templates)
         courses = (
-            course(texts.index(*pick([source], [texts])))
+            course(texts.index(next(pick([source], [texts]))))
             for (texts, course), source in zip(pools, sources, strict=True)
         )
         return (frames(course.steps, course.tokens) for course in courses)
