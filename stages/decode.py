@@ -12,12 +12,13 @@ from ardiff.decoding.journal import Journal, fill
 from ardiff.decoding.trajectories import trace
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, pick_precision, tune_process
+from ardiff.nn.graphs import cuda_graphs
 from ardiff.pipeline import workspace
 from ardiff.pipeline.code_lists import CodeList, current_code
 from ardiff.pipeline.fingerprints import checkpoints_of, decoding_of
 from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
 from ardiff.pipeline.own_files import clear_pools
-from ardiff.pipeline.runtime import Context
+from ardiff.pipeline.runtime import Context, Runtime
 from ardiff.pipeline.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, read_plan
 from ardiff.reading.examples import Example, read_split
 from ardiff.results.pool_writing import FORMAT, write_pools
@@ -28,13 +29,14 @@ def decode(name: str) -> None:
     # Only now has DVC recorded the model, so that a kill can no longer make it train again.
     if not is_worker() and (summary := TRAINING / name / "summary.json").is_file():
         drop_large(checkpoints_of(name, read_json(summary)["fingerprint"]))
-    with users_errors(HERE):
-        _decode(name)
-
-
-def _decode(name: str) -> None:
     current_code(f"decode/{name}")
-    job, runtime = read_plan(DecodeJob, f"decode/{name}"), read_plan(Context, "context").runtime
+    runtime = read_plan(Context, "context").runtime
+    with users_errors(HERE), cuda_graphs(runtime.cuda_graphs):
+        _decode(name, runtime)
+
+
+def _decode(name: str, runtime: Runtime) -> None:
+    job = read_plan(DecodeJob, f"decode/{name}")
     tune_process()
     device = pick_device(runtime.device)
     load = cache(lambda: load_model(MODELS / name, device, HERE))

@@ -12,6 +12,7 @@ from ardiff.decoding.journal import Journal, fill
 from ardiff.models.request import Request
 from ardiff.models.storage import load_model
 from ardiff.nn.devices import pick_device, tune_process
+from ardiff.nn.graphs import cuda_graphs
 from ardiff.pipeline import workspace
 from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
@@ -36,7 +37,7 @@ def teach(name: str, job: DistilJob, request: Request, code: str, sources: list[
         launch("stages.distil", name, runtime.model_copy(update={"nodes": 1}))
     if not journal.has(sources, job.k):
         tune_process()
-        with users_errors(HERE):
+        with users_errors(HERE), cuda_graphs(runtime.cuda_graphs):
             maker = CandidateMaker(
                 *load_model(MODELS / job.teacher, pick_device(runtime.device), HERE), request
             )

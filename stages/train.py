@@ -20,6 +20,7 @@ from ardiff.models.model import Model
 from ardiff.models.pretrained_checkpoint import Extensible
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.nn.devices import describe, pick_device, tune_process
+from ardiff.nn.graphs import cuda_graphs
 from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.earlier_trainings import restore_training
 from ardiff.pipeline.fingerprints import Training, training_of
@@ -186,7 +187,7 @@ def train(name: str) -> None:
     tune_process()
     device = pick_device(runtime.device)
     pause = Pause(runtime.minutes and command_began() + 60 * runtime.minutes)
-    with process_group(device), users_errors(HERE):
+    with process_group(device), users_errors(HERE), cuda_graphs(runtime.cuda_graphs):
         if place()[0] > 0:
             _build_loop(name, job, device, training.checkpoints, context).run(
                 lambda _: None, f"train {name}", pause

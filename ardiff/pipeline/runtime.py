@@ -14,6 +14,7 @@ class Runtime(Settings):
     processes: int = Field(default=1, ge=1, le=1024)  # on each node
     nodes: int = Field(default=1, ge=1, le=4096)
     rendezvous: str | None = Field(default=None, pattern=r"^[\w.-]+:\d+$")  # the first node's host:port
+    cuda_graphs: bool = True  # record the work on a card once, and replay it
     checkpoint_seconds: float = Field(default=300, ge=0)
     minutes: float | None = Field(default=None, gt=0)  # after which one command's training saves and stops
     preview: bool = False  # score and report each model as soon as it is decoded

@@ -1,12 +1,10 @@
 """Which pairs a step trains on: a function of the seed and the step, so resuming needs no state."""
 
-from collections.abc import Callable, Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
 # Small batches are sorted by length in groups, which removes most of their padding. A large batch stays a
-# random draw, and is sorted only within itself, into its micro-batches.
+# random draw, and is sorted only within itself, into its passes.
 _MOST_BATCHES_SORTED_TOGETHER, _MOST_PAIRS_SORTED_TOGETHER = 50, 3200
 
 
@@ -30,17 +28,3 @@ class BatchOrder:
         group = np.arange(len(pairs)) // (together * self.batch_size)
         by_length = pairs[np.lexsort((self.lengths[pairs], group))]
         return random.permutation(by_length.reshape(-1, self.batch_size))
-
-
-def micro_batches(
-    batch_size: int, most: int, rank: int, processes: int, fit: Callable[[range], bool]
-) -> Iterator[range]:
-    """The rows of a global batch that one process takes, pass by pass."""
-    first, stop = batch_size * rank // processes, batch_size * (rank + 1) // processes
-    while first < stop:
-        size = most
-        # By halves, because a card is quickest on a few shapes.
-        while not fit(rows := range(first, min(first + size, stop))) and size > 1:
-            size = -(-size // 2)
-        yield rows
-        first = rows.stop

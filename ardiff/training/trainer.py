@@ -2,6 +2,7 @@
 
 import copy
 from collections import defaultdict
+from contextlib import suppress
 from statistics import median_low
 from typing import Any
 
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 from torch import Tensor, distributed, nn
 
 from ardiff.core.errors import UserError, warn
-from ardiff.models.memory import Footprint, room_for
 from ardiff.models.model import Batch, Model, Pairs
 from ardiff.nn.acceleration import compiling
 from ardiff.nn.devices import autocast, bucket, card_kernels, pick_precision, send
-from ardiff.nn.graphs import captured
+from ardiff.nn.graphs import Captured, captured
 from ardiff.nn.randomness import RowNoise, derive_key
-from ardiff.training.batches import BatchOrder, micro_batches
+from ardiff.training.batches import BatchOrder
 from ardiff.training.optimizers import build_optimizers
+from ardiff.training.passes import Cutter
 from ardiff.training.settings import TrainingSettings
 
 
@@ -66,10 +67,8 @@ class Trainer:
             raise UserError(
                 f"batch_size {settings.batch_size} cannot feed {self.processes} processes. Raise it."
             )
-        share = -(-settings.batch_size // self.processes)
-        self.micro_batch_size = min(settings.micro_batch_size or share, share)
-        self.footprint, self.room = Footprint.of(model.blueprint, model.vocabulary.size), room_for(model)
-        self._pass = captured(self._differentiate, model.device)
+        self.cutter = Cutter(model, bool(self.frozen), settings.micro_batch_size or settings.batch_size)
+        self._pass = captured(self._differentiate, model.device, [*self._gradients, *model.tallies()])
 
     def _differentiate(self, batch: Batch, keys: Tensor) -> Tensor:
         """Add one pass's gradients to the model's. Returns its share of the loss."""
@@ -80,18 +79,15 @@ class Trainer:
         return loss.detach()
 
     def passes(self, step: int) -> list[range]:
-        """This process's rows of a batch. They are sorted by length, so long pairs share a small pass."""
-
-        def fit(rows: range) -> bool:
-            pairs = self.order[step][rows.start : rows.stop]
-            S, N = self.pairs.source_lengths[pairs].max(), self.pairs.target_lengths[pairs].max()
-            return len(rows) * self.footprint.training(int(S), int(N), bool(self.frozen)) <= self.room
-
-        size = self.settings.batch_size
-        return list(micro_batches(size, self.micro_batch_size, self.rank, self.processes, fit))
+        """This process's rows of a batch."""
+        sources, targets = self.pairs.source_lengths, self.pairs.target_lengths
+        pairs = self.order[step]
+        return self.cutter.passes(sources[pairs], targets[pairs], self.rank, self.processes)
 
     def usual_pass_size(self) -> int:
-        return median_low(len(rows) for step in range(9) for rows in self.passes(step)[:1])
+        """The size of equal passes, if a process took as many as it usually does."""
+        passes = max(1, median_low(len(self.passes(step)) for step in range(9)))
+        return -(-self.settings.batch_size // (self.processes * passes))
 
     def _batch(self, indices: NDArray[np.int64]) -> Batch:
         device, architecture = self.model.device, self.model.architecture
@@ -112,23 +108,28 @@ class Trainer:
             total += self._pass(self._batch(self.order[step][rows.start : rows.stop]), noise.keys)
         return total
 
+    def _make_room(self, step: int) -> None:
+        if isinstance(self._pass, Captured) and len(self._pass):
+            # Their memory is closed to a plain pass, which may well fit without them.
+            self._pass.stop("they leave too little memory")
+            return
+        largest = max(map(len, self.passes(step)))
+        if largest == 1:
+            raise UserError(
+                "out of memory on a single pair. Lower the tokenizer's lengths or the network's size."
+            )
+        self.cutter.most_rows, self.cutter.room = -(-largest // 2), self.cutter.room // 2
+        warn(f"out of memory; going on with the same batch, in passes of {self.cutter.most_rows} pairs.")
+
     def backward(self, step: int) -> Tensor:
         """Leave the global batch's gradients on the model. Returns this process's share of the loss."""
         while True:
-            try:
+            with suppress(torch.OutOfMemoryError):
                 loss = self._accumulate(step)
                 break
-            except torch.OutOfMemoryError:
-                largest = max(map(len, self.passes(step)))
-                if largest == 1:
-                    raise UserError(
-                        "out of memory on a single pair. Lower the tokenizer's lengths or the network's size."
-                    ) from None
-            self.micro_batch_size, self.room = -(-largest // 2), self.room // 2
-            self._pass = captured(self._differentiate, self.model.device)  # frees the old graphs' memory
-            warn(f"out of memory; going on with the same batch, in passes of {self.micro_batch_size} pairs.")
+            self._make_room(step)
         if self.processes > 1:
-            # Once, after all passes, so that each process can find its own micro-batch size.
+            # Once, after all passes, so that each process can have its own number of them.
             together = torch.cat([gradient.flatten() for gradient in self._gradients])
             distributed.all_reduce(together)
             summed = together.split([gradient.numel() for gradient in self._gradients])

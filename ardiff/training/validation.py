@@ -10,6 +10,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.models.model import Model
 from ardiff.models.sampler import usual_request
+from ardiff.nn.graphs import cuda_graphs
 from ardiff.reading.examples import Example
 from ardiff.tokens.tokenizer import SENTENCE_SEPARATOR, Tokenizer
 
@@ -40,8 +41,10 @@ class Validator:
     def __call__(self, model: Model) -> tuple[dict[str, float], list[dict[str, str]]]:
         """Scores of one candidate per source, and a few samples."""
         request = usual_request(model.blueprint, self.steps)
-        maker = CandidateMaker(model, self.tokenizer, request)
-        outputs = [pool[0] for pool in maker.pools([example.source for example in self.examples], range(1))]
+        with cuda_graphs(False):  # they would be used for a moment, and take memory from training
+            maker = CandidateMaker(model, self.tokenizer, request)
+            pools = maker.pools([example.source for example in self.examples], range(1))
+        outputs = [pool[0] for pool in pools]
         shown = zip(self.examples[:_SAMPLES], outputs, strict=False)
         return self.score(outputs), [
             {"source": e.source, "reference": e.references[0], "output": text} for e, text in shown

@@ -1,6 +1,7 @@
 """The CUDA path, against the CPU. These run only where there is a card."""
 
 import copy
+import gc
 
 import numpy as np
 import pytest
@@ -9,8 +10,11 @@ import torch
 import tiny
 from ardiff.nn.cross_entropy import weighted_nll
 from ardiff.nn.devices import pick_device
+from ardiff.nn.graphs import captured, cuda_graphs
+from ardiff.reading.examples import Example
 from ardiff.training.settings import TrainingSettings
 from ardiff.training.trainer import Trainer
+from ardiff.training.validation import Validator
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
 
@@ -33,14 +37,20 @@ def losses(trainer):
     return [trainer.step(step).item() for step in range(12)]
 
 
+def without_graphs(*arguments, **settings):
+    with cuda_graphs(False):
+        return trainer(*arguments, **settings)
+
+
 def test_a_card_is_picked():
     assert pick_device().type == "cuda"
 
 
 @pytest.mark.parametrize("name", tiny.MODELS)
-def test_decoding_agrees_with_the_cpu(name):
+def test_decoding_agrees_with_the_cpu(name, capsys):
     assert agreement(name, precision="fp32") >= 0.98
     assert min(agreement(name, precision=precision) for precision in ("bf16", "fp16")) >= 0.85
+    assert "without CUDA graphs" not in capsys.readouterr().err
 
 
 def test_compiled_decoding_agrees_with_the_cpu(capsys):
@@ -54,18 +64,18 @@ def test_compiled_decoding_agrees_with_the_cpu(capsys):
 def test_training_follows_the_cpu_and_is_captured(name, precision, tolerance):
     on_card = trainer(name, "cuda", precision)
     assert losses(on_card) == pytest.approx(losses(trainer(name, "cpu", "fp32")), rel=tolerance)
-    assert len(on_card._pass) > 0
+    assert (len(on_card._pass) > 0) == (name in tiny.NEVER_WAITING)
 
 
-def test_compiled_training_follows_the_cpu(capsys):
-    on_card = trainer("ardiff", "cuda", "bf16", compile=True)
-    assert losses(on_card) == pytest.approx(losses(trainer("ardiff", "cpu", "fp32")), rel=0.05)
+def test_compiled_training_has_the_dropout_and_the_losses_of_plain_training(capsys):
+    on_card = trainer("ardiff", "cuda", "bf16", dropout=0.3, compile=True)
+    plain = without_graphs("ardiff", "cuda", "bf16", dropout=0.3)
+    assert losses(on_card) == pytest.approx(losses(plain), rel=0.02)
     assert len(on_card._pass) > 0 and "failed" not in capsys.readouterr().err
 
 
 def test_a_replayed_step_has_the_dropout_and_the_gradients_of_a_plain_one():
-    replaying, plain = (trainer("ardiff", "cuda", "fp32", dropout=0.3) for _ in range(2))
-    plain._pass = plain._differentiate
+    replaying, plain = (make("ardiff", "cuda", "fp32", dropout=0.3) for make in (trainer, without_graphs))
     assert losses(replaying) == pytest.approx(losses(plain), rel=1e-3)
     torch.testing.assert_close(
         tiny.gradients(replaying.model), tiny.gradients(plain.model), atol=1e-4, rtol=1e-2
@@ -77,7 +87,56 @@ def test_a_loss_that_waits_for_the_device_still_trains():
     loss = waiting.model.loss
     waiting.model.loss = lambda batch, noise: loss(batch, noise) * bool(batch.source.any())
     assert losses(waiting) == pytest.approx(losses(plain), rel=1e-3)
-    assert waiting._pass.waits and not len(waiting._pass)
+    assert waiting._pass.stopped and not len(waiting._pass)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_training_is_unharmed_by_validating_decoding_and_emptying_the_cache(precision):
+    """cuBLAS uses its workspace only for large products, hence the sizes."""
+    tokenizer, settings = tiny.tokenizer(), TrainingSettings(batch_size=2048, precision=precision)
+    validate = Validator([Example(text, [text]) for text in tiny.SENTENCES], tokenizer, 6)
+
+    def make():
+        model = tiny.model("ardiff", tokenizer.vocab_size, width=256, dropout=0.1).cuda()
+        return Trainer(model, tiny.copying_pairs(2048), settings, 0)
+
+    ours = make()
+    with cuda_graphs(False):
+        plain = make()
+    for first in range(0, 12, 4):
+        validate(ours.up_to_date_average())
+        tiny.decode(ours.averaged, tiny.copying_pairs().sources, steps=6)  # records graphs, and drops them
+        gc.collect()
+        torch.cuda.empty_cache()
+        bystanders = [torch.ones(2**23, device="cuda") for _ in range(8)]
+        for step in range(first, first + 4):
+            assert ours.step(step).item() == pytest.approx(plain.step(step).item(), rel=0.01)
+        assert all((tensor == 1).all() for tensor in bystanders)
+    assert len(ours._pass) > 0
+
+
+def test_after_a_failed_recording_the_card_works_and_draws_as_before(capsys):
+    def breaks_a_recording(x):
+        if torch.cuda.is_current_stream_capturing():
+            x.sum().item()
+        return x * torch.rand_like(x)
+
+    x, stream, found = torch.ones(64, device="cuda"), torch.cuda.current_stream(), []
+    for function in (captured(breaks_a_recording, x.device), breaks_a_recording):
+        torch.manual_seed(0)
+        found.append([function(x).clone() for _ in range(4)])
+    torch.testing.assert_close(*found)
+    assert torch.cuda.current_stream() == stream and "cuda_graphs: false" in capsys.readouterr().err
+    assert len(losses(later := trainer("ardiff", "cuda", "fp32", dropout=0.1))) and len(later._pass) > 0
+
+
+def test_a_graph_that_keeps_a_number_from_the_host_is_given_up(capsys):
+    numbers = [0]
+    scaled, x = captured(lambda x: x * numbers[0], pick_device()), torch.ones((), device="cuda")
+    for n in range(1, 6):
+        numbers[0] = n
+        assert scaled(x).item() == n
+    assert "differed" in capsys.readouterr().err
 
 
 def test_the_cross_entropy_in_bf16_is_near_that_in_float64():

@@ -49,6 +49,15 @@ def test_accumulation_gives_the_whole_batchs_gradients(family):
     torch.testing.assert_close(gradients(family, micro_batch_size=2), gradients(family))
 
 
+def test_a_batch_with_a_long_tail_is_cut_where_that_saves_work_and_gives_the_same_gradients():
+    whole, cut = with_a_long_tail("ardiff", 48), with_a_long_tail("ardiff", 48)
+    cut.cutter.overhead = cut.cutter.pair(10, 10)
+    assert whole.passes(0) == [range(16)] and cut.passes(0) == [range(8), range(8, 16)]
+    assert whole.usual_pass_size() == 16 and cut.usual_pass_size() == 8
+    torch.testing.assert_close(cut.backward(0), whole.backward(0))
+    torch.testing.assert_close(tiny.sums(cut.model), tiny.sums(whole.model))
+
+
 def with_a_long_tail(family, longest, **network):
     """A trainer whose one batch has sources of up to 10 tokens, and two longer ones."""
     pairs, model = tiny.copying_pairs(16), tiny.model(family, 24, **network)
@@ -82,8 +91,8 @@ def bytes_kept(made):
 @pytest.mark.parametrize("family", tiny.MODELS)
 def test_long_sources_take_smaller_passes_within_the_room_and_give_the_same_gradients(family):
     whole, bounded = with_a_long_tail(family, 48), with_a_long_tail(family, 48)
-    bounded.room = 8 * bounded.footprint.training(10, 10)
-    assert bytes_kept(bounded) <= min(bounded.room, 0.7 * bytes_kept(whole))
+    bounded.cutter.room = 8 * bounded.cutter.pair(10, 10)
+    assert bytes_kept(bounded) <= min(bounded.cutter.room, 0.7 * bytes_kept(whole))
     sizes = list(map(len, bounded.passes(0)))
     assert len(whole.passes(0)) == 1 and sizes[0] == 8 > sizes[-1]
     torch.testing.assert_close(tiny.sums(bounded.model), tiny.sums(whole.model))
