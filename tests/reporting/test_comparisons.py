@@ -33,7 +33,7 @@ def test_the_verdict_is_a_plain_sentence_with_the_interval_of_a_t_test():
 def test_one_seed_never_reads_as_proof(first, other):
     planted = Planted().compare("transformer", first).compare("cmlm", other)
     assert said(planted).startswith("One seed cannot show whether CMLM differs from Transformer")
-    assert "over the sources alone" in said(planted)
+    assert "leaving out one seed's luck" in said(planted)
     assert [(row["Verdict"], row["p"]) for row in rows(planted)] == [("not judged", "")]
 
 
@@ -45,6 +45,11 @@ def test_more_comparisons_need_more_evidence():
     assert said(planted).startswith("CMLM shows no clear difference")
     assert "(95% interval +2.52 to +7.48), which may be chance" in said(planted)
     assert said(planted).endswith("The verdicts are corrected for 4 comparisons.")
+
+
+def test_scores_name_their_decodings_where_those_vary():
+    planted = Planted().compare("transformer", [30]).compare("cmlm", [20]).compare("genie", [10], k=1)
+    assert "10.00 BLEU (20 steps, k = 1) against 30.00 (beam, k = 1)," in said(planted)
 
 
 def test_each_row_meets_the_first_models_row_that_is_decoded_alike():

@@ -88,12 +88,13 @@ def _sentence(study: Study, verdict: Verdict, with_decoding: bool) -> str:
     else:
         finding = f"{ours} shows no clear difference from {theirs}"
         doubt = ", which may be chance among so many comparisons" * (not low <= 0 <= high)
-    first, second = (mean_quality(study, row, verdict.n) for row in _pair(verdict))
-    return (
-        f"{finding}{f' ({_decodings(verdict)})' * with_decoding}: {first:z.2f} {study.quality_label} against "
-        f"{second:z.2f}, a difference of {verdict.difference.value:+z.2f} "
-        f"({interval}{', over the sources alone' * verdict.one_seed}){doubt}."
+    first, second = (
+        f"{mean_quality(study, row, verdict.n):z.2f}{unit}" + f" ({decoding_label(row)})" * with_decoding
+        for row, unit in zip(_pair(verdict), (f" {study.quality_label}", ""), strict=True)
     )
+    interval += ", leaving out one seed's luck" * verdict.one_seed
+    difference = f"{verdict.difference.value:+z.2f} ({interval})"
+    return f"{finding}: {first} against {second}, a difference of {difference}{doubt}."
 
 
 def paragraph(study: Study, verdicts: list[Verdict]) -> str:
