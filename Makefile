@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 demo: $(INSTALLED)
 	git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
-	$(BIN)/dvc repro
+	$(BIN)/ardiff repro
 
 install: $(INSTALLED)
 

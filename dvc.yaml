@@ -70,10 +70,10 @@ stages:
         - out/data/${item.dataset}/valid.jsonl
       outs: &trained
         - out/models/${key}: {persist: true}
-        - out/training/${key}/summary.json
+        - out/training/${key}/summary.json: {persist: true}  # a Slurm job may write it while no DVC waits
       plots: &curves
-        - out/training/${key}/loss.json: {x: step, y: loss, title: "${key}: training loss"}
-        - out/training/${key}/validation.json: {x: step, y: valid_bleu, title: "${key}: validation BLEU"}
+        - out/training/${key}/loss.json: {x: step, y: loss, title: "${key}: training loss", persist: true}
+        - out/training/${key}/validation.json: {x: step, y: valid_bleu, title: "${key}: validation BLEU", persist: true}
 
   distil:
     foreach: ${students}

@@ -20,3 +20,9 @@ interrupt_quietly()
 share_cores()
 use_huge_pages()
 atexit.register(gc.freeze)  # or the exit searches all of torch's and MLflow's objects for cycles
+
+if "DVC_ROOT" in os.environ:
+    from ardiff.pipeline.slurm import hand_to_slurm
+
+    # Here, before a stage imports torch, since dozens of them may be waiting for Slurm on a login node.
+    hand_to_slurm(sys.orig_argv)

@@ -18,8 +18,8 @@ from ardiff.pipeline.code_lists import CodeList, current_code
 from ardiff.pipeline.fingerprints import checkpoints_of, decoding_of
 from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
 from ardiff.pipeline.own_files import clear_pools
-from ardiff.pipeline.runtime import Context, Runtime
-from ardiff.pipeline.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, read_plan
+from ardiff.pipeline.runtime import Runtime
+from ardiff.pipeline.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, read_context, read_plan
 from ardiff.reading.examples import Example, read_split
 from ardiff.results.pool_writing import FORMAT, write_pools
 from ardiff.training.checkpoint_files import drop_large
@@ -30,7 +30,7 @@ def decode(name: str) -> None:
     if not is_worker() and (summary := TRAINING / name / "summary.json").is_file():
         drop_large(checkpoints_of(name, read_json(summary)["fingerprint"]))
     current_code(f"decode/{name}")
-    runtime = read_plan(Context, "context").runtime
+    runtime = read_context().runtime
     with users_errors(HERE), cuda_graphs(runtime.cuda_graphs):
         _decode(name, runtime)
 

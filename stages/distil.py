@@ -17,8 +17,7 @@ from ardiff.pipeline import workspace
 from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
 from ardiff.pipeline.own_tokens import source_form_of, tokenizer_of, with_characters
-from ardiff.pipeline.runtime import Context
-from ardiff.pipeline.workspace import DATA, DISTILLED, MODELS, read_plan
+from ardiff.pipeline.workspace import DATA, DISTILLED, MODELS, read_context, read_plan
 from ardiff.reading.examples import Example, read_split
 from ardiff.tokens.arrays import FORMAT, write_pairs
 from ardiff.tokens.encoding import encoded
@@ -28,7 +27,7 @@ from ardiff.training.distillation import DistilJob
 
 def teach(name: str, job: DistilJob, request: Request, code: str, sources: list[str]) -> Journal:
     """The students of one teacher share a journal, so it decodes each source once."""
-    runtime = read_plan(Context, "context").runtime
+    runtime = read_context().runtime
     key = hash_values(hash_model(MODELS / job.teacher), code, request.model_dump(), job.k)
     journal = Journal(workspace.work_folder("distil") / f"{job.teacher}-{key}.db")
     if is_worker():

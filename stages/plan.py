@@ -6,7 +6,8 @@ from importlib import metadata
 
 from ardiff import __version__
 from ardiff.core.errors import exit_on_user_error, warn
-from ardiff.experiment.estimate import estimate
+from ardiff.core.files import write_json
+from ardiff.experiment.estimate import Forecast
 from ardiff.pipeline.earlier_trainings import note_trainings
 from ardiff.pipeline.inputs import link_inputs_elsewhere
 from ardiff.pipeline.params import Params
@@ -27,8 +28,9 @@ def plan() -> None:
 
         Tracker(home(), planned.params.preset)  # a server that is down is better found now
 
-    print(estimate(planned))
+    print((forecast := Forecast(planned)).describe())
     planned.write(PLAN)
+    write_json(PLAN / "needs.json", forecast.needs().model_dump())
     link_inputs_elsewhere(planned.params)
     note_trainings()
 

@@ -6,13 +6,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from ardiff.core.errors import UserError, exit_on_user_error
-from ardiff.core.files import read_json
+from ardiff.core.files import exclusively, read_json
 from ardiff.core.parts import HERE, users_errors
 from ardiff.pipeline.earlier_trainings import note_trainings
 from ardiff.pipeline.fingerprints import decoding_of, training_of
 from ardiff.pipeline.own_files import replace_report
-from ardiff.pipeline.runtime import Context
-from ardiff.pipeline.workspace import PLAN, POOLS, TRAINING, preview_folder, read_plan, work_folder
+from ardiff.pipeline.workspace import (
+    PLAN,
+    POOLS,
+    TRAINING,
+    preview_folder,
+    read_context,
+    read_plan,
+    work_folder,
+)
 from ardiff.training.history import TrainingSummary
 
 
@@ -65,5 +72,6 @@ def preview() -> None:
 if __name__ == "__main__":
     with exit_on_user_error():
         note_trainings()
-        if "--now" in sys.argv or read_plan(Context, "context").runtime.preview:
-            preview()
+        if "--now" in sys.argv or read_context().runtime.preview:
+            with exclusively(work_folder("preview")):  # two decodings may end together
+                preview()

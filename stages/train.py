@@ -25,7 +25,7 @@ from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.earlier_trainings import restore_training
 from ardiff.pipeline.fingerprints import Training, training_of
 from ardiff.pipeline.launch import command_began, is_worker, launch, place, process_group
-from ardiff.pipeline.own_files import clear_model
+from ardiff.pipeline.own_files import clear_training
 from ardiff.pipeline.own_tokens import source_form_of, tokenizer_of, with_characters, write_own_pairs
 from ardiff.pipeline.runtime import Context
 from ardiff.pipeline.workspace import (
@@ -36,6 +36,7 @@ from ardiff.pipeline.workspace import (
     hash_splits,
     home,
     pairs_folder,
+    read_context,
     read_plan,
 )
 from ardiff.reading.examples import read_split
@@ -154,7 +155,7 @@ def _lead(
             model, tokenizer = loop.trainer.model, loop.validate.tokenizer
             micro_batch_size = loop.trainer.usual_pass_size()
         lessons = read_json(pairs_folder(name, job.dataset, job.teacher) / "summary.json")
-        clear_model(MODELS / name)
+        clear_training(name)
         save_model(MODELS / name, model, tokenizer)
         TrainingSummary(
             fingerprint=training.fingerprint,
@@ -175,11 +176,9 @@ def _lead(
 
 def train(name: str) -> None:
     current_code(f"train/{name}")
-    job, context = read_plan(TrainJob, f"train/{name}"), read_plan(Context, "context")
+    job, context = read_plan(TrainJob, f"train/{name}"), read_context()
     runtime, training = context.runtime, training_of(name)
-    if not (is_worker() or newest_first(training.checkpoints)) and restore_training(
-        name, training.checkpoints
-    ):
+    if not is_worker() and restore_training(name):
         return
     if runtime.processes * runtime.nodes > 1 and not is_worker() and job.training.steps and not job.imported:
         launch("stages.train", name, runtime)

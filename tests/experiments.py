@@ -83,3 +83,29 @@ def untrained(trained):
         for run in trained.runs(stage):
             client.delete_run(run.info.run_id)
     return trained
+
+
+# It learns as its parent does, but takes minutes for as long as the file `dawdle` exists.
+_DAWDLER = """\
+import os
+import time
+
+from ardiff.families.ardiff import ArDiffusion
+
+
+class Dawdler(ArDiffusion):
+    def after_step(self, step, steps):
+        time.sleep(1 if os.path.exists("dawdle") else 0)
+"""
+
+
+@pytest.fixture
+def dawdling(untrained):
+    """Its training can be caught at work, and saves only when it is asked to."""
+    (untrained / "parts/families").mkdir()
+    (untrained / "parts/families/dawdler.py").write_text(_DAWDLER)
+    (untrained / "dawdle").touch()
+    with untrained.params() as params:
+        params["runtime"]["checkpoint_seconds"] = 1000
+        params["models"]["ardiff"]["family"] = "dawdler"
+    return untrained

@@ -1,6 +1,7 @@
 """Kill a small whole pipeline at seeded random moments, and check that it ends as an undisturbed one does.
 
     python tests/kills.py --kills 100 --seed 0
+    python tests/kills.py --kills 20 --jobs 2     # kills `ardiff repro`, and compares it with `dvc repro`
 
 A pipeline is a row of stretches: each stage's process, and DVC's bookkeeping before and after it. A moment is
 a random share of a stretch's CPU time or of its writes, so a busy machine does not move it. Needs Linux.
@@ -8,15 +9,18 @@ a random share of a stretch's CPU time or of its writes, so a busy machine does 
 
 import argparse
 import compileall
+import os
 import random
 import re
 import shlex
 import shutil
+import signal
 import sqlite3
+import subprocess
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -143,15 +147,47 @@ def outcome(folder):
     return found | {"results.csv": rows, "MLflow's runs": runs, "MLflow's points": points}
 
 
+def fresh_copies(home, params):
+    Folder(home).run("ardiff", "init", "fresh")
+    (home / "fresh/params.yaml").write_text(params)
+    compileall.compile_dir(home / "fresh", quiet=1)
+    return lambda name: Folder(shutil.copytree(home / "fresh", home / name))
+
+
+def compare(folder, expected):
+    found = outcome(folder)
+    differing = [name for name in expected | found if expected.get(name) != found.get(name)]
+    assert not differing, f"{folder.path} differs from the undisturbed pipeline in {differing}"
+    assert folder.repro() == [] and folder.statuses("report") == ["FINISHED"]
+
+
+def survive_side_by_side(home, kills, seed, jobs):
+    """Stages overlap here, so a moment is a random time. One kill in three hits the scheduler alone."""
+    rival = "models:\n  rival: {dataset: toy, family: genie}\n"
+    copy, rng = fresh_copies(home, PARAMS.replace("models:\n", rival) + STUDENT), random.Random(seed)
+    reference, began, done = copy("undisturbed"), time.monotonic(), 0
+    reference.repro()
+    longest, expected = (time.monotonic() - began) / 3, outcome(reference)
+    while done < kills:
+        folder, status = copy(f"from-kill-{done + 1}"), None
+        with ExitStack() as stack:  # what outlives a scheduler is left for the next one to find
+            while status != 0:
+                process = stack.enter_context(folder.background("ardiff", "repro", "--jobs", str(jobs)))
+                try:
+                    status = process.wait(rng.uniform(0, longest) if done < kills else None)
+                    assert status == 0, folder.log.read_text()
+                except subprocess.TimeoutExpired:
+                    (os.kill if rng.random() < 1 / 3 else os.killpg)(process.pid, signal.SIGKILL)
+                    process.wait()
+                    ended = re.findall(r"(?m)^(\S+) finished after", folder.log.read_text())
+                    print(f"kill {(done := done + 1)}: after {', '.join(ended) or 'no stage'}", flush=True)
+        compare(folder, expected)
+        print(f"after {done} kills: the same weights, results and MLflow runs", flush=True)
+
+
 def survive(home, kills, seed, student=True):
     """How many kills fell in each stretch, and the number of repairs. Raises if any outcome differs."""
-    Folder(home).run("ardiff", "init", "fresh")
-    (home / "fresh/params.yaml").write_text(PARAMS + STUDENT * student)
-    compileall.compile_dir(home / "fresh", quiet=1)
-
-    def copy(name):
-        return Folder(shutil.copytree(home / "fresh", home / name))
-
+    copy = fresh_copies(home, PARAMS + STUDENT * student)
     reference, rng, fell, repairs = copy("undisturbed"), random.Random(seed), Counter(), []
     lengths = undisturbed(reference)
     order, expected = list(lengths), outcome(reference)
@@ -162,10 +198,7 @@ def survive(home, kills, seed, student=True):
                 break
             fell[stretch] += 1
             print(f"kill {fell.total()}: {stretch}", flush=True)
-        found = outcome(folder)
-        differing = [name for name in expected | found if expected.get(name) != found.get(name)]
-        assert not differing, f"{folder.path} differs from {reference.path} in {differing}"
-        assert folder.repro() == [] and folder.statuses("report") == ["FINISHED"]
+        compare(folder, expected)
         print(f"after {fell.total()} kills: the same weights, results and MLflow runs", flush=True)
     return {stretch: fell[stretch] for stretch in order}, len(repairs)
 
@@ -174,11 +207,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int)
     options, home = parser.parse_args(), Path(tempfile.mkdtemp(prefix="kills-"))
     print(f"working in {home}, which is kept if a check fails", flush=True)
-    fell, repairs = survive(home, options.kills, options.seed)
-    print(*(f"{count:4}  {stretch}" for stretch, count in fell.items()), sep="\n")
-    print(f"{sum(fell.values())} kills, of which {repairs} needed `ardiff check --repair`")
+    if options.jobs:
+        survive_side_by_side(home, options.kills, options.seed, options.jobs)
+    else:
+        fell, repairs = survive(home, options.kills, options.seed)
+        print(*(f"{count:4}  {stretch}" for stretch, count in fell.items()), sep="\n")
+        print(f"{sum(fell.values())} kills, of which {repairs} needed `ardiff check --repair`")
     shutil.rmtree(home)
 
 

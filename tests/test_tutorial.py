@@ -39,7 +39,7 @@ def test_the_tutorial_leads_to_a_model_that_has_learned_the_task(tmp_path):
     shell.environment["HF_HUB_OFFLINE"] = "1"
     *_, rerun, generated, scored, _ = follow(shell)
 
-    assert "Running stage 'decode@transformer'" in rerun and "Running stage 'train" not in rerun
+    assert "decode@transformer finished" in rerun and "train@transformer" not in rerun
     # However slow the machine, `init` proposes a least number of steps, and those must be enough.
     rows = [row for row in shell.results() if (row["model"], row["metric"]) == ("transformer", "bleu")]
     assert {row["k"] for row in rows} == {"1", "4"} and all(float(row["value"]) > 90 for row in rows)

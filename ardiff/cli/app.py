@@ -16,6 +16,7 @@ _GROUPS: dict[str, dict[str, tuple[Any, str]]] = {
     "Start here": {
         "init": (experiment.init, "Make an experiment folder."),
         "check": (folder.check, "Check params.yaml, and say what would run and for how long."),
+        "repro": (folder.repro, "Run the pipeline, with several stages at once."),
         "generate": (generate.generate, "Generate text with a trained model."),
         "score": (score.score, "Score outputs against references."),
         "data": (data.app, "See a data file as ardiff reads it."),
@@ -74,7 +75,7 @@ def _show_version(asked: bool) -> None:
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Print the version."),
 ) -> None:
-    """AR-Diffusion text generation. Start with `ardiff init DIR`, then run `dvc repro` in DIR."""
+    """AR-Diffusion text generation. Start with `ardiff init DIR`, then run `ardiff repro` in DIR."""
 
 
 def main() -> None:

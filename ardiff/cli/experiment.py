@@ -82,7 +82,7 @@ def init(
         bool, Option("--smoke", help="Only check that the preset runs: 2 steps, batch 2, k = 2, sample data.")
     ] = False,
 ) -> None:
-    """Make an experiment folder. `dvc repro` and `mlflow ui` then work in it. Nothing is overwritten."""
+    """Make an experiment folder. `ardiff repro` and `mlflow ui` then work in it. Nothing is overwritten."""
     from ardiff.corpus.settings import CorpusSettings
     from ardiff.corpus.survey import survey
     from ardiff.experiment import presets, scaffold

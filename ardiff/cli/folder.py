@@ -1,7 +1,6 @@
-"""Commands that work in an experiment folder: `check`, `preview`, `pack`, `unpack` and `upgrade`."""
+"""Commands that work in an experiment folder: `repro`, `check`, `preview`, `pack` and others."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -21,7 +20,34 @@ def hand_over_to_the_folders_copy() -> None:
 
 def _run_here(module: str, *arguments: str) -> NoReturn:
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONSAFEPATH"}
-    sys.exit(subprocess.run([sys.executable, "-m", module, *arguments], env=environment).returncode)
+    os.execve(
+        sys.executable, [sys.executable, "-m", module, *arguments], environment
+    )  # signals must reach it
+
+
+def repro(
+    targets: Annotated[
+        list[str] | None,
+        Argument(metavar="[TARGETS]...", help="Stages such as train@ardiff, or groups such as train."),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        Option(
+            "--jobs", "-j", min=1, metavar="N", help="Stages at once. By default, what the machine suits."
+        ),
+    ] = None,
+) -> None:
+    """Run the stages that `dvc repro` would, side by side. After any stop, the same command goes on."""
+    if not Path("dvc.yaml").is_file():
+        raise UserError("this is not an experiment folder. Go to one that `ardiff init` made.")
+    if not Path("ardiff/scheduling").is_dir():
+        raise UserError("this folder's copy of ardiff is older than this command. Run `ardiff upgrade`.")
+    hand_over_to_the_folders_copy()
+    from ardiff.pipeline.params import Params
+    from ardiff.pipeline.workspace import PARAMS
+    from ardiff.scheduling.scheduler import reproduce
+
+    reproduce(Params.read(PARAMS), targets or [], jobs)
 
 
 def check(
@@ -37,16 +63,17 @@ def check(
 
     params = Params.read(PARAMS)  # first, so that a misspelling need not wait for torch
     if repair:
-        print(repairing.repair(params))
+        done = repairing.repair(params)
+        print("\n".join([*done, "Run `ardiff repro` to go on."]) if done else "Nothing needs repair.")
         return
     repairing.refuse_damage(params)
 
-    from ardiff.experiment.estimate import estimate
+    from ardiff.experiment.estimate import Forecast
     from ardiff.experiment.reruns import describe_reruns
     from ardiff.pipeline.plan import Plan
 
     plan = Plan(params)
-    print(estimate(plan), flush=True)
+    print(Forecast(plan).describe(), flush=True)
     print(describe_reruns(plan))
 
 

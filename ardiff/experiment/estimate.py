@@ -1,5 +1,6 @@
 """A rough forecast of a plan's time, by counted operations over this machine's rate, and of its memory."""
 
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -9,12 +10,15 @@ from ardiff.bench.machine import Gemm
 from ardiff.corpus.prepare import held_out_size
 from ardiff.corpus.settings import CorpusSettings
 from ardiff.models.memory import Footprint, room
-from ardiff.models.model import Blueprint
+from ardiff.models.model import Blueprint, Cost
 from ardiff.nn.devices import describe, pick_device
+from ardiff.pipeline.dvc_commands import stage_name
+from ardiff.pipeline.needs import Need, Needs
 from ardiff.pipeline.plan import Plan
 from ardiff.reading.readers import read_examples
 from ardiff.training.settings import TrainingSettings
 
+_CPU = torch.device("cpu")
 _BERT_VOCABULARY = 30_522
 _MOST_COUNTED = 20_000
 _SPLINTERING = 1.25  # of the memory that passes of many sizes leave
@@ -58,10 +62,10 @@ def _training_sources(corpus: CorpusSettings) -> int:
     return min(sources, (corpus.limit and corpus.limit.train) or sources)
 
 
-def _lessons(plan: Plan) -> set[tuple[str, int, int]]:
-    """Each teacher that decodes the training sources, with its steps and k."""
-    lessons = map(plan.lesson, plan.params.students)
-    return {(each.teacher, each.request.steps or 1, each.k) for each in lessons if each.request}
+def _lessons(plan: Plan) -> dict[str, tuple[str, int, int]]:
+    """For each student whose teacher decodes the training sources: that teacher, its steps and k."""
+    lessons = {student: plan.lesson(student) for student in plan.params.students}
+    return {s: (each.teacher, each.request.steps or 1, each.k) for s, each in lessons.items() if each.request}
 
 
 def _duration(seconds: float) -> str:
@@ -99,47 +103,85 @@ def training_bytes(
     return libraries + 4 * (2 * weights + copies * learning) + a_pass
 
 
-def estimate(plan: Plan) -> str:
-    runtime = plan.params.runtime
-    device = pick_device(runtime.device)
-    on_cards = device.type == "cuda"
-    gemm = Gemm(device)
-    gemm.sample(3)
-    peak = gemm.gflops * 1e9 * (runtime.processes if on_cards else 1)
-    typical = {name: _typical(dataset.corpus) for name, dataset in plan.params.datasets.items()}
-    lines, total, memory, costs, rates = [], 0.0, 0.0, {}, {}
-    for name, job in plan.training.items():
-        dataset, architecture = plan.params.datasets[job.dataset], job.architecture
-        sources, fill = typical[job.dataset]
-        vocabulary = dataset.tokenizer.vocab_size if dataset.tokenizer.kind == "bpe" else _BERT_VOCABULARY
-        blueprint, lengths = (
-            plan.blueprints[name],
-            (fill * architecture.source_length, architecture.target_length / 2),
-        )
-        cost = costs[name] = blueprint.family.cost(blueprint, vocabulary, *lengths)
-        # A narrow network spends more of its time outside matrix products.
-        width = architecture.network.width
-        if blueprint.checkpoint:
-            width = getattr(blueprint.checkpoint.config, "hidden_size", width)
-        rate = rates[name] = peak * width / (width + (2000 if on_cards else 120))
+class Forecast:
+    """Work is counted in the operations of a large matrix product that would take as long."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._typical = {name: _typical(dataset.corpus) for name, dataset in plan.params.datasets.items()}
+        self._pairs = cache(lambda dataset: _training_sources(plan.params.datasets[dataset].corpus))
+
+    def _vocabulary(self, name: str) -> int:
+        tokenizer = self.plan.params.datasets[self.plan.training[name].dataset].tokenizer
+        return tokenizer.vocab_size if tokenizer.kind == "bpe" else _BERT_VOCABULARY
+
+    def _cost(self, name: str) -> Cost:
+        job, blueprint = self.plan.training[name], self.plan.blueprints[name]
+        fill, shape = self._typical[job.dataset][1], job.architecture
+        lengths = fill * shape.source_length, shape.target_length / 2
+        return blueprint.family.cost(blueprint, self._vocabulary(name), *lengths)
+
+    def _slowdown(self, name: str, device: torch.device) -> float:
+        """A narrow network spends more of its time outside matrix products."""
+        width = self.plan.training[name].architecture.network.width
+        if checkpoint := self.plan.blueprints[name].checkpoint:
+            width = getattr(checkpoint.config, "hidden_size", width)
+        return 1 + (2000 if device.type == "cuda" else 120) / width
+
+    def training(self, name: str, device: torch.device = _CPU) -> float:
+        job, cost = self.plan.training[name], self._cost(name)
         pairs = 0 if job.imported else job.training.steps * job.training.batch_size
         frozen = 2 * cost.encoder * job.training.freeze_encoder  # no backward pass
-        training = pairs * (cost.training() - frozen) / (rate * runtime.nodes)
-        decoding = sum(
-            min(sources, pool.sources or sources) * cost.decoding(pool.request.steps or 1, pool.k) / rate
-            for pool in plan.pools[name].values()
+        return pairs * (cost.training() - frozen) * self._slowdown(name, device)
+
+    def decoding(self, name: str, device: torch.device = _CPU) -> float:
+        sources, cost = self._typical[self.plan.training[name].dataset][0], self._cost(name)
+        return self._slowdown(name, device) * sum(
+            min(sources, pool.sources or sources) * cost.decoding(pool.request.steps or 1, pool.k)
+            for pool in self.plan.pools[name].values()
         )
-        needed = training_bytes(blueprint, vocabulary, job.training, device) / 1e9
-        memory = max(memory, needed * (1 if on_cards else runtime.processes))
-        lines.append(
-            f"  {name}: training {_duration(training)}, decoding {_duration(decoding)}, {needed:.1f} GB"
-        )
-        total += training + decoding
-    for teacher, steps, k in sorted(_lessons(plan)):
-        corpus = plan.params.datasets[plan.training[teacher].dataset].corpus
-        seconds = _training_sources(corpus) * costs[teacher].decoding(steps, k) / rates[teacher]
-        lines.append(f"  {teacher}: writing its students' targets {_duration(seconds)}")
-        total += seconds
-    heading = f"Rough time to train and decode from scratch on {describe(device)}: {_duration(total)}"
-    lines.append("  Starting the stages, scoring and reporting come on top.")
-    return "\n".join([heading, *lines, f"Expected memory{' on each card' * on_cards}: about {memory:.1f} GB"])
+
+    def teaching(self, teacher: str, steps: int, k: int, device: torch.device = _CPU) -> float:
+        pairs = self._pairs(self.plan.training[teacher].dataset)
+        return pairs * self._cost(teacher).decoding(steps, k) * self._slowdown(teacher, device)
+
+    def memory(self, name: str, device: torch.device = _CPU) -> float:
+        settings = self.plan.training[name].training
+        return training_bytes(self.plan.blueprints[name], self._vocabulary(name), settings, device)
+
+    def needs(self) -> Needs:
+        """A model decodes in less memory than it trains in, so that figure serves for both."""
+        needs, lessons = {}, _lessons(self.plan)
+        for name, job in self.plan.training.items():
+            needs[f"train/{name}"] = Need(work=self.training(name), memory=(memory := self.memory(name)))
+            needs[f"decode/{name}"] = Need(work=self.decoding(name), memory=memory)
+            if job.teacher:
+                work = self.teaching(*lessons[name]) if name in lessons else 0.0
+                needs[f"distil/{name}"] = Need(work=work, memory=self.memory(job.teacher), shares=job.teacher)
+        return Needs(stages={stage_name(job, self.plan.params.students): need for job, need in needs.items()})
+
+    def describe(self) -> str:
+        runtime = self.plan.params.runtime
+        device = pick_device(runtime.device)
+        on_cards = device.type == "cuda"
+        gemm = Gemm(device)
+        gemm.sample(3)
+        rate = gemm.gflops * 1e9 * (runtime.processes if on_cards else 1)
+        lines, total, memory = [], 0.0, 0.0
+        for name in self.plan.training:
+            training = self.training(name, device) / (rate * runtime.nodes)
+            decoding, needed = self.decoding(name, device) / rate, self.memory(name, device) / 1e9
+            memory = max(memory, needed * (1 if on_cards else runtime.processes))
+            lines.append(
+                f"  {name}: training {_duration(training)}, decoding {_duration(decoding)}, {needed:.1f} GB"
+            )
+            total += training + decoding
+        for lesson in sorted(set(_lessons(self.plan).values())):
+            seconds = self.teaching(*lesson, device) / rate
+            lines.append(f"  {lesson[0]}: writing its students' targets {_duration(seconds)}")
+            total += seconds
+        heading = f"Rough time to train and decode from scratch on {describe(device)}: {_duration(total)}"
+        lines.append("  Starting the stages, scoring and reporting come on top.")
+        lines += ["  That is on this host, and not on Slurm's nodes."] * (runtime.executor == "slurm")
+        expected = f"Expected memory{' on each card' * on_cards}: about {memory:.1f} GB"
+        return "\n".join([heading, *lines, expected])

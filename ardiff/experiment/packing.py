@@ -24,7 +24,7 @@ from ardiff.pipeline.checks import input_files
 from ardiff.pipeline.code_lists import CodeList
 from ardiff.pipeline.dvc_commands import dvc, stage_name
 from ardiff.pipeline.fingerprints import decoding_of, training_of
-from ardiff.pipeline.own_files import clear_model, clear_pools, files_under
+from ardiff.pipeline.own_files import clear_pools, clear_training, files_under
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.workspace import (
     DATA,
@@ -196,7 +196,7 @@ def unpack(files: list[Path]) -> str:
             )
         ModelFolder.open(folder / MODELS / name)
         stages = ["train"]
-        clear_model(MODELS / name)
+        clear_training(name)
         for path in (MODELS, TRAINING):
             _move_in(folder, path / name)
         if manifest.get("decoding") == decoding_of(name):

@@ -103,6 +103,10 @@ def _finished(params: Params) -> Iterator[str]:
                 yield stage_name(f"decode/{name}", params.students)
 
 
+def is_damaged() -> bool:
+    return bool(_claims_problem()) or not _read_lock()[1]
+
+
 def refuse_damage(params: Params) -> None:
     """Name what would stop `dvc repro`, or make it forget finished work."""
     if _dvc_is_running():  # it may be in the middle of either file
@@ -125,8 +129,8 @@ def _write_lock(content: dict[str, Any]) -> None:
     write_bytes(LOCK, text.getvalue())
 
 
-def repair(params: Params) -> str:
-    """Touches no output. The long stages' lost records come from their outputs' fingerprints."""
+def repair(params: Params) -> list[str]:
+    """Says what it did. No output is touched, and lost records come from the outputs' fingerprints."""
     if _dvc_is_running():
         raise UserError("DVC is running in this folder. Let it finish, or stop it; then repair.")
     done = []
@@ -144,4 +148,4 @@ def repair(params: Params) -> str:
     if unrecorded := [stage for stage in _finished(params) if stage not in lock["stages"]]:
         dvc("commit", "--force", *unrecorded)
         done.append(f"Restored the records of {', '.join(unrecorded)}.")
-    return "\n".join([*done, "Run `dvc repro` to go on."]) if done else "Nothing needs repair."
+    return done

@@ -11,7 +11,7 @@ from ardiff.core.files import hash_values
 from ardiff.core.settings import Settings
 from ardiff.pipeline.workspace import read_plan
 
-_LOGGING_ONLY = ("ardiff.tracking",)  # it changes no stage's outputs
+_LEFT_OUT = ("ardiff.tracking", "ardiff.pipeline.slurm")  # they change no output, and no packed job uses them
 # These place, stop and label the work, and never decide what it makes. `ardiff pack` needs them listed.
 _WITHOUT_EFFECT = (
     "ardiff/core/commit.py",
@@ -36,7 +36,7 @@ class CodeList(Settings):
     @classmethod
     def of(cls, stage: str, parts: Iterable[str] = (), libraries: Iterable[str] = ()) -> Self:
         """`parts` are the modules that the stage will look up by name."""
-        files = files_reached([f"stages.{stage}", *parts], Path(), _LOGGING_ONLY)
+        files = files_reached([f"stages.{stage}", *parts], Path(), _LEFT_OUT)
         return cls(
             files={name: _hash(name, path) for name, path in files.items()},
             libraries={name: metadata.version(name) for name in libraries},

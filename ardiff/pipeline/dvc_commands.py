@@ -1,5 +1,6 @@
 """Running DVC's command line in the experiment folder."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -11,13 +12,22 @@ from typing import Any
 from ardiff.core.errors import UserError
 from ardiff.pipeline.workspace import LINKS
 
-LOCK = Path("dvc.lock")
+LOCK, _DVC_AT_WORK = Path("dvc.lock"), Path(".dvc/tmp/lock")
+
+
+def dvc_command(*arguments: str) -> list[str]:
+    return [sys.executable, "-m", "dvc", *arguments]
+
+
+def dvc_environment() -> dict[str, str]:
+    """The stages get this Python, whether or not it is activated."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return os.environ | {"PATH": path}
 
 
 def dvc(*arguments: str, shown: bool = False) -> str:
-    """Its output, unless that is `shown`. The stages get this Python, whether or not it is activated."""
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    command, environment = [sys.executable, "-m", "dvc", *arguments], os.environ | {"PATH": path}
+    """Its output, unless that is `shown`."""
+    command, environment = dvc_command(*arguments), dvc_environment()
     done = subprocess.run(
         command, env=environment, capture_output=not shown, encoding="utf-8", stdin=subprocess.DEVNULL
     )
@@ -30,7 +40,13 @@ def dvc(*arguments: str, shown: bool = False) -> str:
 def lock_records() -> dict[str, Any]:
     from ruamel.yaml import YAML  # deferred: the host of a packed job may lack it
 
-    return (YAML(typ="safe").load(LOCK) or {}).get("stages", {}) if LOCK.is_file() else {}
+    if not LOCK.is_file():
+        return {}
+    _DVC_AT_WORK.parent.mkdir(parents=True, exist_ok=True)
+    with _DVC_AT_WORK.open("a") as held:  # another stage's DVC may be rewriting the file in place
+        fcntl.flock(held, fcntl.LOCK_SH)
+        text = LOCK.read_bytes()
+    return (YAML(typ="safe").load(text) or {}).get("stages", {})
 
 
 def stale_stages() -> dict[str, list[Any]]:

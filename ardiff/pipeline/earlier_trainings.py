@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ardiff.core.files import atomic, read_json, write_json
 from ardiff.pipeline.dvc_commands import dvc, lock_records
-from ardiff.pipeline.fingerprints import checkpoints_of
-from ardiff.pipeline.own_files import clear_model
-from ardiff.pipeline.workspace import MODELS, TRAINING
+from ardiff.pipeline.fingerprints import checkpoints_of, training_of
+from ardiff.pipeline.own_files import clear_training
+from ardiff.pipeline.workspace import TRAINING
+from ardiff.training.checkpoint_files import newest_first
 
 _OUTPUTS = "outputs.json"  # beside a training's checkpoints: DVC's hash of each output, by path
 
@@ -27,9 +28,10 @@ def note_trainings() -> None:
                 write_json(checkpoints_of(name, read_json(summary)["fingerprint"]) / _OUTPUTS, outs)
 
 
-def restore_training(name: str, checkpoints: Path) -> bool:
-    """False if there was no such training, or DVC's cache no longer has all of it."""
-    if not (checkpoints / _OUTPUTS).is_file():
+def restore_training(name: str) -> bool:
+    """False if there was no such training, it still has a checkpoint, or DVC's cache lacks some of it."""
+    checkpoints = training_of(name).checkpoints
+    if newest_first(checkpoints) or not (checkpoints / _OUTPUTS).is_file():
         return False
     cache = Path(dvc("cache", "dir").strip(), "files", "md5")
 
@@ -44,8 +46,8 @@ def restore_training(name: str, checkpoints: Path) -> bool:
             files[Path(path)] = cached(md5)
     if not all(map(Path.is_file, files.values())):
         return False
-    clear_model(MODELS / name)
-    for file, content in files.items():
+    clear_training(name)
+    for file, content in sorted(files.items(), key=lambda each: each[0].name == "summary.json"):
         with atomic(file) as copy:
             shutil.copyfile(content, copy)
     print(f"{name} was trained with these settings before, and comes from DVC's cache", flush=True)

@@ -1,6 +1,7 @@
 """Running a stage in several processes, through torchrun."""
 
 import os
+import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -13,7 +14,9 @@ import torch
 from torch import distributed
 
 from ardiff.core.errors import Paused, UserError
-from ardiff.pipeline.runtime import Runtime
+from ardiff.pipeline.runtime import BEGAN, Runtime
+
+_SECONDS_TO_SAVE = 600  # torchrun would kill its workers after 30
 
 
 def is_worker() -> bool:
@@ -43,6 +46,7 @@ def launch(module: str, name: str, runtime: Runtime) -> None:
             f"--master-port={port}",
         ]
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // runtime.processes)))
+    os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(_SECONDS_TO_SAVE))
     try:
         run.run(run.parse_args([*meeting, f"--nproc-per-node={runtime.processes}", "-m", module, name]))
     except ChildFailedError as error:
@@ -50,11 +54,16 @@ def launch(module: str, name: str, runtime: Runtime) -> None:
             raise Paused("every process has stopped.") from None
         raise UserError(f"a process of {module} stopped; its message is above.") from None
     except SignalException:
-        raise KeyboardInterrupt from None
+        # torchrun has passed the signal on. A second one makes it stop waiting, while they still save.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        psutil.wait_procs(psutil.Process().children(), _SECONDS_TO_SAVE)
+        raise Paused("every process has stopped, as it was asked to.") from None
 
 
 def command_began() -> float:
     """When the user's command started, in seconds since the epoch: `dvc repro`, if that runs this stage."""
+    if BEGAN in os.environ:
+        return float(os.environ[BEGAN])
     for process in psutil.Process().parents() if "DVC_ROOT" in os.environ else ():
         with suppress(psutil.Error):
             if any(Path(word).stem == "dvc" for word in process.cmdline()[:3]):

@@ -12,6 +12,7 @@ from typing import Any
 
 from ardiff.core.errors import UserError
 from ardiff.core.files import model_files, read_json, write_bytes, write_json
+from ardiff.pipeline.workspace import MODELS, TRAINING
 
 REPORT_FILES = ".files.json"
 
@@ -48,6 +49,12 @@ def clear_model(folder: Path) -> None:
     with suppress(FileNotFoundError, UserError):
         files += model_files(folder)
     _remove(folder, files)
+
+
+def clear_training(name: str) -> None:
+    """The summary goes first and is written last, so it never stands beside another training's model."""
+    (TRAINING / name / "summary.json").unlink(missing_ok=True)
+    clear_model(MODELS / name)
 
 
 def clear_pools(folder: Path) -> None:

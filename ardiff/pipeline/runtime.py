@@ -1,15 +1,40 @@
 """Where and how the work runs. No result depends on this file, so editing it reruns nothing."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ardiff.core.settings import Settings
 
+# Variables of the environment: when `ardiff repro` started, and a Slurm job's own `Context`.
+BEGAN, ON_NODE = "ARDIFF_REPRO_BEGAN", "ARDIFF_NODE_CONTEXT"
+_Line = Annotated[str, Field(pattern=r"^[^\n\r]+$")]  # of a batch script
+_SET_BY_US = {"job-name", "comment", "time", "signal", "nodes", "ntasks", "ntasks-per-node", "cpus-per-task"}
+_SET_BY_US |= {"output", "error", "array", "requeue", "chdir"}
+
+
+class Slurm(Settings):
+    """What each long stage asks of the cluster."""
+
+    partition: _Line | None = None
+    minutes: int = Field(default=240, ge=1)  # for one job; a stage takes as many as it needs
+    gpus: int = Field(default=1, ge=0, le=1024)  # on each node
+    nodes: int = Field(default=1, ge=1, le=4096)  # for a training
+    cores: int | None = Field(default=None, ge=1)  # on each node
+    options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z-]+$")], _Line | int | Literal[True]] = {}
+
+    @model_validator(mode="after")
+    def _options_are_free(self) -> Self:
+        if taken := sorted(_SET_BY_US & self.options.keys()):
+            raise ValueError(f"ardiff sets sbatch's --{taken[0]} itself. Remove it from the options.")
+        return self
+
 
 class Runtime(Settings):
     """Where and how the work runs. Changing these reruns nothing."""
 
+    executor: Literal["local", "slurm"] = "local"  # of training, distilling and decoding
+    slurm: Slurm = Slurm()
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     processes: int = Field(default=1, ge=1, le=1024)  # on each node
     nodes: int = Field(default=1, ge=1, le=4096)
@@ -18,6 +43,18 @@ class Runtime(Settings):
     checkpoint_seconds: float = Field(default=300, ge=0)
     minutes: float | None = Field(default=None, gt=0)  # after which one command's training saves and stops
     preview: bool = False  # score and report each model as soon as it is decoded
+
+    @model_validator(mode="after")
+    def _fits_the_executor(self) -> Self:
+        chosen_by_slurm = {
+            "gpus": self.device not in ("auto", "cpu") or (self.processes > 1 and self.slurm.gpus),
+            "nodes": self.nodes > 1,
+            "minutes": self.minutes,
+        }
+        for key in filter(chosen_by_slurm.get, chosen_by_slurm) if self.executor == "slurm" else ():
+            ours = "device and processes" if key == "gpus" else key
+            raise ValueError(f"with executor: slurm, set slurm.{key} in place of {ours}.")
+        return self
 
     @model_validator(mode="after")
     def _nodes_can_meet(self) -> Self:

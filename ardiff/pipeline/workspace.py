@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ardiff.core.files import hash_files, model_files, read_json
 from ardiff.core.settings import Settings
+from ardiff.pipeline.runtime import ON_NODE, Context
 
 PARAMS, INPUTS = Path("params.yaml"), Path("data")
 LINKS = Path(".elsewhere")  # to the inputs outside data/
@@ -20,6 +21,12 @@ Job = TypeVar("Job", bound=Settings)
 def read_plan(kind: type[Job], name: str) -> Job:
     path = PLAN / f"{name}.json"
     return kind.parse(read_json(path), path)
+
+
+def read_context() -> Context:
+    """On a Slurm node, the one that its job gives it."""
+    given = os.environ.get(ON_NODE)
+    return Context.model_validate_json(given) if given else read_plan(Context, "context")
 
 
 def home() -> Path:

@@ -15,7 +15,7 @@ from ardiff.results.provenance import here
 from ardiff.training.checkpoint_files import drop_large
 from ardiff.training.checkpoints import Checkpoint, first_names, load_checkpoint, save_checkpoint
 from ardiff.training.history import History, Point
-from ardiff.training.pausing import Pause
+from ardiff.training.pausing import Pause, SharedPause
 from ardiff.training.trainer import Trainer, section
 from ardiff.training.validation import Validator
 
@@ -43,13 +43,12 @@ class TrainingLoop:
         if self.history.step < settings.steps:
             processes = f"{self.trainer.processes} × " * (self.trainer.processes > 1)
             self.history = self.history.continued(here(processes + describe(self.trainer.model.device)))
+        agreement = pause if self.trainer.processes == 1 else SharedPause(pause, self.trainer.processes)
         saved = time.monotonic()
         began = saved - self.history.seconds
         steps = range(self.history.step, settings.steps)
-        bar = tqdm(
-            steps, label, settings.steps, initial=steps.start, unit="step", mininterval=2, disable=not leads
-        )
-        with bar, pause.listening():
+        shown = {"initial": steps.start, "unit": "step", "mininterval": 2, "disable": not leads}
+        with pause.listening(), tqdm(steps, label, settings.steps, **shown) as bar:
             for step in bar:
                 self._losses.append(self.trainer.step(step))
                 done = step + 1
@@ -63,7 +62,7 @@ class TrainingLoop:
                         bar.write(self._describe(done, metrics))
                     self._note(points=[*self.history.points, Point(step=done, metrics=metrics)])
                     bar.set_postfix(loss=f"{metrics['loss']:.4f}", refresh=False)
-                reason = self._agree(pause, reads) if done < settings.steps else None
+                reason = agreement.reason() if done < settings.steps else None
                 if reason and not reads:
                     self._mean_loss(done)  # so that a run that has just diverged is not saved
                 if leads and (reads or reason):
@@ -79,15 +78,6 @@ class TrainingLoop:
             self.best_weights.clear()  # saving the model takes memory too
             print(f"kept the weights of step {self.history.best_step}, which validated best", flush=True)
         return self.history
-
-    def _agree(self, pause: Pause, meeting: bool) -> str | None:
-        """Several processes must stop at the same step, so they ask each other as they read the loss."""
-        if self.trainer.processes == 1:
-            return pause.reason()
-        reasons: list[str | None] = [None] * self.trainer.processes
-        if meeting:
-            torch.distributed.all_gather_object(reasons, pause.reason())
-        return next(filter(None, reasons), None)
 
     def _note(self, **changes: object) -> None:
         self.history = self.history.model_copy(update=changes)

@@ -118,3 +118,13 @@ def test_two_nodes_need_no_shared_disk(untrained, tmp_path):
         assert other.wait(60) == 0
     assert '"processes": 2' in (untrained / "out/training/ardiff/summary.json").read_text()
     assert not (second / "out/models/ardiff/weights.safetensors").exists()
+
+
+def test_several_processes_save_within_seconds_of_sigterm(dawdling):
+    dawdling.edit("params.yaml", "processes: 1", "processes: 2")
+    dawdling.repro("plan")
+    with dawdling.background("python", "-m", "stages.train", "ardiff") as process:
+        wait_for(lambda: "train ardiff:" in dawdling.log.read_text())
+        assert stop(process, signal.SIGTERM) == 75
+    (saved,) = dawdling.checkpoints()
+    assert int(saved.stem.removeprefix("step-")) < 25 and "Traceback" not in dawdling.log.read_text()

@@ -48,12 +48,12 @@ def test_resuming_from_the_newest_whole_checkpoint_ends_as_an_unbroken_run(tmp_p
     torch.testing.assert_close(resumed.trainer.state(), unbroken.trainer.state(), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("why", ["time is up", "SIGTERM"])
+@pytest.mark.parametrize("why", ["time is up", "SIGTERM", "SIGINT"])
 def test_a_run_that_pauses_after_each_step_ends_as_an_unbroken_run(tmp_path, why):
     for step in range(1, 8):
         paused = loop(tmp_path)
-        if why == "SIGTERM":
-            paused.trainer.model.encoder.register_forward_hook(lambda *_: signal.raise_signal(signal.SIGTERM))
+        if why != "time is up":
+            paused.trainer.model.after_step = lambda *_: signal.raise_signal(signal.Signals[why])
         with pytest.raises(Paused, match=f"step {step} of 8.*{why}"):
             paused.run(id, pause=Pause(deadline=0 if why == "time is up" else None))
     resumed, unbroken = loop(tmp_path), loop(tmp_path / "unbroken")

@@ -1,0 +1,1 @@
+"""`ardiff repro`: running the pipeline's stages side by side, each through DVC."""
