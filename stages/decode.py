@@ -91,9 +91,11 @@ def _decode(name: str, runtime: Runtime) -> None:
     for pool in job.trajectories:
         maker = CandidateMaker(*load(), pool.request)
         trajectories += [trace(maker, example) for example in examples(pool)]
-    hardware = sorted({name for pool in job.pools for name in journal(pool).hardware()})
+    made = {pool.name: [each.model_dump() for each in journal(pool).provenance()] for pool in job.pools}
+    hardware = sorted({each["hardware"] for works in made.values() for each in works})
     index = {"format": FORMAT, "hardware": hardware, "seconds": seconds, "trajectories": trajectories}
-    write_json(POOLS / name / "index.json", index | {"passes": passes, "fingerprint": decoding_of(name)})
+    index |= {"passes": passes, "provenance": made, "fingerprint": decoding_of(name)}
+    write_json(POOLS / name / "index.json", index)
 
 
 if __name__ == "__main__":

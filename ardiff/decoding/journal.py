@@ -83,9 +83,6 @@ class Journal:
             rows = database.execute("SELECT json FROM provenance ORDER BY json")
             return [Provenance.model_validate_json(row) for (row,) in rows]
 
-    def hardware(self) -> set[str]:
-        return {each.hardware for each in self.provenance()}
-
     @staticmethod
     def _read(database: sqlite3.Connection, source: str) -> tuple[float, list[str]]:
         row = database.execute("SELECT seconds, candidates FROM pools WHERE source = ?", (source,)).fetchone()
