@@ -70,7 +70,8 @@ def distil(name: str) -> None:
     count = write_pairs(DISTILLED / name, pairs, tokenizer.vocab_size)
     seconds = journal.seconds(list(set(sources)), job.k) if journal else 0.0
     summary = {"format": FORMAT, "pairs": count, "vocab_size": tokenizer.vocab_size, "seconds": seconds}
-    write_json(DISTILLED / name / "summary.json", summary)
+    made = [each.model_dump() for each in journal.provenance()] if journal else []
+    write_json(DISTILLED / name / "summary.json", summary | {"provenance": made})
 
 
 if __name__ == "__main__":

@@ -78,6 +78,7 @@ def describe_model(
             outputs=job.distillation.outputs,
             weights=job.distillation.weights,
             decoding_seconds=summary.distillation_seconds,
+            provenance=summary.distillation_provenance,
         )
     )
     thinned = history.points[::-1][:: 1 + len(history.points) // LOSS_POINTS][::-1]

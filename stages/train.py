@@ -167,6 +167,7 @@ def _lead(
             micro_batch_size=micro_batch_size,
             torch_version=str(torch.__version__),
             distillation_seconds=lessons.get("seconds", 0.0),
+            distillation_provenance=lessons.get("provenance", []),
             checkpoint_shape=model.checkpoint_shape(),
             cut_rate=_cut_rate(job, model, tokenizer) if job.start or job.imported else None,
             cuts=_cuts(job, model, tokenizer) if job.start and not job.teacher else None,

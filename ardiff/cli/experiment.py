@@ -176,7 +176,7 @@ def _printable(text: str) -> str:
 
 
 def _say_what_is_next(directory: Path, threads: str | None = None) -> None:
-    run = f"OMP_NUM_THREADS={threads} " * bool(threads) + "dvc repro"
+    run = f"OMP_NUM_THREADS={threads} " * bool(threads) + "ardiff repro"
     steps = [*_activation(), f"cd {shlex.quote(str(directory))}", run]
     print(f"Settings are in {directory / 'params.yaml'}. Next:", *steps, sep="\n  ")
 

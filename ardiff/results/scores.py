@@ -118,6 +118,7 @@ class Teacher(Settings):
     outputs: bool  # the student trained on them
     weights: bool  # the student started from them
     decoding_seconds: float  # to make those outputs
+    provenance: list[Provenance] = []  # likewise
 
 
 class Noise(Settings):

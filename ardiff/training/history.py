@@ -47,6 +47,7 @@ class TrainingSummary(Settings):
     micro_batch_size: int | None = None  # as it was in the end
     torch_version: str | None = None  # only recorded, so that another version retrains nothing
     distillation_seconds: float = 0.0  # what a teacher took to write the targets
+    distillation_provenance: list[Provenance] = []
     checkpoint_shape: dict[str, int] = {}
     cut_rate: float | None = None  # per cent of validation sources, if the model has its own tokenizer
     cuts: dict[str, int] | None = None  # likewise: the training texts of each side, and those cut

@@ -64,6 +64,7 @@ def test_the_report_names_the_teacher_and_its_time(taught):
     assert float(taught.scores()["ardiff-plus/test-skip-steps5-k10", "chrf"]) > 15
     page = (taught / "reports/own-data/index.html").read_text()
     assert "ardiff-plus + teacher" in page and "minutes to write the training targets" in page
+    assert "distilling for ardiff-plus" in page and "Every part of this report comes from" in page
     assert len(list(taught.path.glob("reports/own-data/figures/*trajectory*.png"))) == 3
 
 

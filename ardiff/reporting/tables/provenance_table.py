@@ -13,6 +13,8 @@ Work = tuple[str, str, Provenance]  # what was done, to which model, and with wh
 
 def _works(run: Results) -> Iterator[Work]:
     for name, model in run.models.items():
+        if model.teacher and model.teacher.outputs:
+            yield from (("distilling for", name, each) for each in model.teacher.provenance or [Provenance()])
         if examples_seen(model):
             yield from (("training", name, each) for each in model.provenance or [Provenance()])
     for result in run.results:
