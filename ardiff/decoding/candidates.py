@@ -18,7 +18,7 @@ from ardiff.models.model import Batch, Model
 from ardiff.models.request import Request
 from ardiff.models.sampler import Run, prepare_sampler
 from ardiff.nn.acceleration import compiling, with_int8_layers
-from ardiff.nn.devices import autocast, bucket, card_kernels, pick_precision, send
+from ardiff.nn.devices import autocast, bucket, card_kernels, send
 from ardiff.nn.randomness import RowNoise, derive_key
 from ardiff.tokens.source_form import likeness
 from ardiff.tokens.tokenizer import Tokenizer
@@ -58,7 +58,7 @@ class CandidateMaker:
     """Candidate j of a source depends on the seed, the source's tokens and j, and on no other source."""
 
     def __init__(self, model: Model, tokenizer: Tokenizer | None, request: Request) -> None:
-        self.precision = pick_precision(request.precision, model.device)
+        self.precision = model.precision_for(request.precision)
         exported = isinstance(model, Exportable) and model.exported  # at the precision that was asked for
         model = model.for_decoding(self.precision)
         self.model = with_int8_layers(model) if self.precision == "int8" and not exported else model

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from ardiff.core.errors import UserError
 from ardiff.core.limits import PAD
 from ardiff.families.shared.checkpoint_network import CheckpointNetwork, Source
 from ardiff.models.architecture import Vocabulary
@@ -94,6 +95,15 @@ class Pretrained(Model, NextToken, TextScorer, Extensible):
         theirs = self.network.theirs
         encoder, decoder = _layers(theirs.get_encoder()), _layers(theirs.get_decoder())
         return {"width": self.network.width, "encoder_layers": encoder, "decoder_layers": decoder}
+
+    def precision_for(self, setting: str) -> str:
+        """Flan-T5's feed-forward layers give values over 100,000, and fp16 ends at 65,504."""
+        precision = super().precision_for(setting)
+        if precision != "fp16" or "t5" not in self.network.theirs.config.model_type:
+            return precision
+        if setting == "fp16":
+            raise UserError("a T5 checkpoint overflows in precision fp16. Choose auto, fp32 or bf16.")
+        return "fp32"
 
     def for_decoding(self, precision: str) -> Self:
         """Autocast alone would convert every weight again for each token."""

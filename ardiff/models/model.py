@@ -15,6 +15,7 @@ from ardiff.core.parts import Part
 from ardiff.core.settings import Settings
 from ardiff.models.architecture import Architecture, Vocabulary
 from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
+from ardiff.nn.devices import pick_precision
 from ardiff.nn.randomness import RowNoise
 
 
@@ -126,6 +127,10 @@ class Model(nn.Module, Part, ABC):
         alike = {name: w for name, w in weights.items() if name in ours and w.shape == ours[name].shape}
         self.load_state_dict(alike, strict=False)
         return [name for name in ours if name not in alike]
+
+    def precision_for(self, setting: str) -> str:
+        """What the setting `precision` means for this model on its device."""
+        return pick_precision(setting, self.device)
 
     def for_decoding(self, precision: str) -> Self:
         """The model, or a copy that decodes faster at this precision."""

@@ -88,8 +88,9 @@ def card_kernels(precision: str, device: torch.device) -> Iterator[None]:
             stack.enter_context(torch.cuda.device(device))
             kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
             stack.enter_context(sdpa_kernel(kernels))
-            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-            torch.set_float32_matmul_precision("highest" if precision == "fp32" else "high")
+            matmul = torch.backends.cuda.matmul  # torch's older getter raises once a program has used this
+            stack.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+            matmul.fp32_precision = "ieee" if precision == "fp32" else "tf32"
         yield
 
 

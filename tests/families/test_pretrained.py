@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from safetensors.torch import load_file
 import ardiff
 import checkpoints
 import tiny
+from ardiff.core.errors import UserError
 from ardiff.core.parts import Choice
 from ardiff.core.text import one_line
 from ardiff.decoding.generator import Generator
@@ -245,6 +247,16 @@ def test_a_model_folder_needs_no_checkpoint_and_holds_tied_weights_once(kind, tm
     (tmp_path / "model/checkpoint/config.json").write_text("{}")
     with pytest.raises(ardiff.UserError, match=r"config\.json fails its checksum"):
         ardiff.load(tmp_path / "model", "cpu")
+
+
+@pytest.mark.parametrize(("kind", "chosen"), [("t5", "fp32"), ("bart", "fp16")])
+def test_t5_never_runs_in_fp16_which_it_overflows(kind, chosen, monkeypatch):
+    model, _ = wrapped(checkpoints.folder(kind))
+    with pytest.raises(UserError, match="overflows") if kind == "t5" else nullcontext():
+        tiny.maker(model, precision="fp16")
+    monkeypatch.setattr(type(model), "device", torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 5))
+    assert model.precision_for("auto") == chosen
 
 
 def test_special_tokens_that_a_user_types_stay_text():

@@ -1,10 +1,12 @@
 """Cards that this machine lacks, as torch would describe them."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
 from ardiff.core.errors import UserError
-from ardiff.nn.devices import bucket, pick_device, pick_precision
+from ardiff.nn.devices import bucket, card_kernels, pick_device, pick_precision
 
 
 @pytest.fixture
@@ -59,3 +61,15 @@ def test_the_fastest_precision_is_bf16_only_on_a_cpu_that_has_it(monkeypatch, fe
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     chosen = [pick_precision(name, torch.device("cpu")) for name in ("auto", "fastest")]
     assert chosen == ["fp32", fastest]
+
+
+def test_a_callers_own_tf32_setting_is_overruled_and_then_restored(monkeypatch):
+    matmul = torch.backends.cuda.matmul
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        with card_kernels("fp32", torch.device("cuda")):
+            assert matmul.fp32_precision == "ieee"
+        assert matmul.fp32_precision == "tf32"
+    finally:
+        matmul.fp32_precision = before
