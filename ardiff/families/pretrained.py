@@ -96,9 +96,9 @@ class Pretrained(Model, NextToken, TextScorer, Extensible):
         encoder, decoder = _layers(theirs.get_encoder()), _layers(theirs.get_decoder())
         return {"width": self.network.width, "encoder_layers": encoder, "decoder_layers": decoder}
 
-    def precision_for(self, setting: str) -> str:
+    def precision_for(self, setting: str, training: bool = False) -> str:
         """Flan-T5's feed-forward layers give values over 100,000, and fp16 ends at 65,504."""
-        precision = super().precision_for(setting)
+        precision = super().precision_for(setting, training)
         if precision != "fp16" or "t5" not in self.network.theirs.config.model_type:
             return precision
         if setting == "fp16":

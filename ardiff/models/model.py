@@ -18,6 +18,8 @@ from ardiff.models.pretrained_checkpoint import PretrainedCheckpoint
 from ardiff.nn.devices import pick_precision
 from ardiff.nn.randomness import RowNoise
 
+_LEAST_WIDTH_FOR_BF16 = 128  # on a CPU. A narrower network spends too little of its time on products.
+
 
 class Batch(NamedTuple):
     """Token ids, each row between the start and end tokens and then padded."""
@@ -128,8 +130,11 @@ class Model(nn.Module, Part, ABC):
         self.load_state_dict(alike, strict=False)
         return [name for name in ours if name not in alike]
 
-    def precision_for(self, setting: str) -> str:
-        """What the setting `precision` means for this model on its device."""
+    def precision_for(self, setting: str, training: bool = False) -> str:
+        """What the setting `precision` means for this model on its device. Decoding on a CPU stays exact."""
+        width = self.checkpoint_shape().get("width", self.architecture.network.width)
+        if setting == "auto" and training and width >= _LEAST_WIDTH_FOR_BF16:
+            setting = "fastest"
         return pick_precision(setting, self.device)
 
     def for_decoding(self, precision: str) -> Self:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ardiff.core.errors import UserError, warn
 from ardiff.nn.agreement import agree, first_line, same_draws, tensors_in
+from ardiff.nn.linear import Linear
 
 Model = TypeVar("Model", bound=nn.Module)
 Arguments = ParamSpec("Arguments")
@@ -102,6 +103,9 @@ def with_int8_layers(model: Model) -> Model:
     if not hasattr(model, "layers"):
         raise UserError("precision int8 is for families with Transformer decoder layers. Choose fp32.")
     model = copy.deepcopy(model)
+    for module in model.modules():
+        if type(module) is Linear:
+            cast(Any, module).__class__ = nn.Linear  # torch quantises no subclass
     with warnings.catch_warnings(action="ignore"):  # torch announces that this is moving to another package
         try:
             from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic

@@ -1,9 +1,10 @@
-"""Attention for training on a CPU, whose fused kernel has neither dropout nor a gradient for the bias."""
+"""Attention on a CPU, for what its fused kernel lacks: dropout, the bias's gradient, speed on short texts."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ardiff.nn.dropout import dropout
@@ -11,9 +12,17 @@ from ardiff.nn.dropout import dropout
 MOST_KEPT_SCORES = 2**21  # of one row. A longer row's are computed again in the backward pass.
 
 
+def _softmax(scores: Tensor) -> Tensor:
+    """torch's is up to ten times slower on rows that do not fill a vector register, of 16 floats."""
+    keys, exact = scores.shape[-1], scores.to(torch.promote_types(scores.dtype, torch.float32))
+    if keys < 16:
+        return F.pad(exact, (0, 16 - keys), value=-torch.inf).softmax(-1)[..., :keys].to(scores.dtype)
+    return exact.softmax(-1).to(scores.dtype)
+
+
 def _mix(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, rate: float) -> Tensor:
     scores = (q * q.shape[-1] ** -0.5) @ k.mT
-    return dropout((scores if bias is None else scores.add_(bias)).softmax(-1), rate) @ v
+    return dropout(_softmax(scores if bias is None else scores.add_(bias)), rate) @ v
 
 
 def _blocks(q: Tensor, k: Tensor, bias: Tensor | None) -> Iterator[tuple[slice, slice]]:

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ardiff.nn.acceleration import compilable
+from ardiff.nn.linear import linear
 from ardiff.nn.rounding import rows_at_once
 
 Found = tuple[Tensor, Tensor, Tensor, Tensor]  # the loss, and its gradients for z, the table and the bias
@@ -19,15 +20,22 @@ def _parts(rows: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
-def _in_full_precision(
-    z: Tensor, table: Tensor, bias: Tensor, tokens: Tensor, weights: Tensor, smoothing: float
+def _with_exact_logits(
+    z: Tensor,
+    table: Tensor,
+    bias: Tensor,
+    tokens: Tensor,
+    weights: Tensor,
+    smoothing: float,
+    dtype: torch.dtype,
 ) -> Found:
-    loss = z.new_zeros(())
-    d_z, d_table, d_bias = torch.empty_like(z), torch.zeros_like(table), torch.zeros_like(bias)
-    # These logits are passed over several times, so a CPU gains from a nearer cache.
-    for rows in _parts(len(z), max(32, rows_at_once(table) // (4 if z.device.type == "cpu" else 1))):
+    """Only the gradients' products are in `dtype`."""
+    weighted = F.pad(z, (0, 1), value=1) * weights[:, None]  # the bias is one more column
+    loss, d_z, d_wide = z.new_zeros(()), torch.empty_like(z), z.new_zeros(weighted.shape[1], len(table))
+    size, cast = rows_at_once(table), table.to(dtype)
+    for rows in _parts(len(z), size):
         weight, token = weights[rows, None], tokens[rows, None]
-        logits = F.linear(z[rows], table, bias)
+        logits = linear(z[rows], table, bias)
         top = logits.amax(1, keepdim=True)
         wanted = logits.gather(1, token)
         if smoothing:
@@ -38,10 +46,11 @@ def _in_full_precision(
         d_logits.scatter_add_(1, token, torch.full_like(weight, smoothing - 1))
         if smoothing:
             d_logits -= smoothing / len(table)
-        d_z[rows] = (d_logits @ table) * weight
-        d_table.addmm_(d_logits.T, z[rows] * weight)
-        d_bias.addmv_(d_logits.T, weight[:, 0])
-    return loss, d_z, d_table, d_bias
+        factor = cast if len(token) == size else table  # in half precision, each new shape is slow at first
+        d_logits = d_logits.to(factor.dtype)
+        d_z[rows] = (d_logits @ factor) * weight
+        d_wide += weighted[rows].to(factor.dtype).T @ d_logits
+    return loss, d_z, d_wide[:-1].T, d_wide[-1]
 
 
 @compilable
@@ -109,9 +118,10 @@ def weighted_nll(
 ) -> Tensor:
     """Σ weight · −log softmax(z·tableᵀ + bias)[token], with z [..., d] and tokens and weights [...]."""
     device = z.device.type
-    in_half = partial(_in_half_precision, dtype=torch.get_autocast_dtype(device))
-    # On a CPU the passes over the logits cost more than half precision saves on the products.
-    compute = in_half if torch.is_autocast_enabled(device) and device != "cpu" else _in_full_precision
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else table.dtype
+    # On a CPU, converting the logits would cost what half precision saves on their product.
+    exact = device == "cpu" or dtype == table.dtype
+    compute = partial(_with_exact_logits if exact else _in_half_precision, dtype=dtype)
     z, tokens, weights = z.flatten(0, -2).to(table.dtype), tokens.flatten(), weights.flatten().to(table.dtype)
     if device == "cpu" and not (counted := weights != 0).all() and counted.any():
         z, tokens, weights = z[counted], tokens[counted], weights[counted]

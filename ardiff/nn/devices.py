@@ -94,11 +94,14 @@ def card_kernels(precision: str, device: torch.device) -> Iterator[None]:
         yield
 
 
-def bucket(length: int, most: int, device: torch.device) -> int:
-    """A length to pad to. An accelerator is quickest on a few shapes; a CPU pays for each position."""
-    if device.type == "cpu":
+def bucket(length: int, most: int, device: torch.device, precision: str = "fp32") -> int:
+    """A length to pad to. An accelerator is quickest on a few shapes; a CPU pays for each position.
+
+    In bf16 a CPU also pays for each shape: milliseconds and 0.7 MB a product, of which it remembers 1,024.
+    """
+    if device.type == "cpu" and precision != "bf16":
         return length
-    size = max(8, 2 ** (length.bit_length() - 3))
+    size = max(4 if device.type == "cpu" else 8, 2 ** (length.bit_length() - 3))
     return max(length, min(most, -(-length // size) * size))
 
 

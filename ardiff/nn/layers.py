@@ -13,11 +13,21 @@ from ardiff.core.limits import PAD
 from ardiff.nn.acceleration import compilable
 from ardiff.nn.cpu_attention import attend
 from ardiff.nn.dropout import Dropout, dropout, geglu
+from ardiff.nn.linear import Linear
 from ardiff.nn.settings import NetworkSettings
 
 
 def layer_norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-12)
+
+
+class Tanh(nn.Module):
+    """Through the sigmoid on a CPU, where torch's own can take ten times as long."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu or x.dtype != torch.float32:  # half precision would lose the small values
+            return x.tanh()
+        return (2 * x).sigmoid_().mul(2).sub_(1)
 
 
 def padding_bias(tokens: Tensor) -> Tensor:
@@ -42,7 +52,7 @@ class Attention(nn.Module):
     def __init__(self, network: NetworkSettings) -> None:
         super().__init__()
         self.heads, self.rate = network.heads, network.attention_dropout
-        self.out = nn.Linear(network.width, network.width)
+        self.out = Linear(network.width, network.width)
         self.dropout = Dropout(network.dropout)
 
     def split(self, x: Tensor) -> Tensor:
@@ -52,8 +62,9 @@ class Attention(nn.Module):
     def forward(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
         q, k, v = self.split(q), self.split(k), self.split(v)
         bias = None if bias is None else bias.to(q.dtype)
-        if self.training and q.device.type == "cpu":
-            mixed = attend(q, k, v, bias, self.rate)
+        many_and_short = len(q) >= 16 and q.shape[2] > 1 and k.shape[2] <= 32
+        if q.is_cpu and (self.training or many_and_short):
+            mixed = attend(q, k, v, bias, self.rate if self.training else 0.0)
         else:
             drops = self.training and torch.is_grad_enabled()  # without gradients, MPS has no dropout here
             mixed = F.scaled_dot_product_attention(q, k, v, bias, self.rate if drops else 0.0)
@@ -125,11 +136,11 @@ class DecoderLayer(nn.Module):
         super().__init__()
         D = network.width
         self.self_norm, self.cross_norm, self.feed_norm = layer_norm(D), layer_norm(D), layer_norm(D)
-        self.self_qkv = nn.Linear(D, 3 * D, bias=False)
-        self.cross_q, self.cross_kv = nn.Linear(D, D, bias=False), nn.Linear(D, 2 * D, bias=False)
+        self.self_qkv = Linear(D, 3 * D, bias=False)
+        self.cross_q, self.cross_kv = Linear(D, D, bias=False), Linear(D, 2 * D, bias=False)
         self.self_attention, self.cross_attention = Attention(network), Attention(network)
         # GEGLU's halves are apart because GELU is several times slower on half of a tensor.
-        self.up, self.gate, self.down = nn.Linear(D, 4 * D), nn.Linear(D, 4 * D), nn.Linear(4 * D, D)
+        self.up, self.gate, self.down = Linear(D, 4 * D), Linear(D, 4 * D), Linear(4 * D, D)
         self.dropout = Dropout(network.dropout)
 
     @compilable

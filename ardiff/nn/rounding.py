@@ -6,11 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ardiff.nn.linear import linear
+
 _BLOCK = 64
 
 
 def rows_at_once(table: Tensor) -> int:
-    scores = 2**20 if table.device.type == "cpu" else 2**26  # on a CPU, what stays in cache
+    scores = 2**19 if table.device.type == "cpu" else 2**26  # on a CPU, what stays in cache
     return max(1, scores // len(table) // 32) * 32
 
 
@@ -37,7 +39,7 @@ class BestToken:
         if z.device.type != "cpu":
             return (z @ self.table.T).argmax(1)
         # amax is vectorised on a CPU and argmax is not, so find the block first.
-        blocks = (self.table @ z.T).view(-1, _BLOCK, len(z))
+        blocks = linear(self.table, z).view(-1, _BLOCK, len(z))
         block = blocks.amax(1).max(0).indices
         return block * _BLOCK + blocks[block, :, torch.arange(len(z), device=z.device)].argmax(1)
 
@@ -62,7 +64,7 @@ def expect(z: Tensor, table: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     means, tokens = [], []
     with torch.autocast(z.device.type, enabled=False):
         for part in z.to(table.dtype).split(rows_at_once(table)):
-            p = F.linear(part, table, bias).softmax(1)
+            p = linear(part, table, bias).softmax(1)
             means.append(p @ table)
             tokens.append(p.max(1).indices)
     return torch.cat(means), torch.cat(tokens)

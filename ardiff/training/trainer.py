@@ -14,7 +14,7 @@ from torch import Tensor, distributed, nn
 from ardiff.core.errors import UserError, warn
 from ardiff.models.model import Batch, Model, Pairs
 from ardiff.nn.acceleration import compiling
-from ardiff.nn.devices import autocast, bucket, card_kernels, pick_precision, send
+from ardiff.nn.devices import autocast, bucket, card_kernels, send
 from ardiff.nn.graphs import Captured, captured
 from ardiff.nn.randomness import RowNoise, derive_key
 from ardiff.training.batches import BatchOrder
@@ -57,7 +57,7 @@ class Trainer:
         for weight, gradient in zip(self._weights, self._gradients, strict=True):
             weight.grad = gradient
         self.order = BatchOrder(model.batching_lengths(pairs), settings.batch_size, seed)
-        self.precision = pick_precision(settings.precision, model.device)
+        self.precision = model.precision_for(settings.precision, training=True)
         self.optimizers = build_optimizers(model, settings, self.precision)
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=self.precision == "fp16")
         self.rank, self.processes = 0, 1
@@ -93,7 +93,7 @@ class Trainer:
         device, architecture = self.model.device, self.model.architecture
         limits = architecture.source_length, architecture.target_length
         sides = (
-            np.pad(side, [(0, 0), (0, bucket(side.shape[1], most, device) - side.shape[1])])
+            np.pad(side, [(0, 0), (0, bucket(side.shape[1], most, device, self.precision) - side.shape[1])])
             for side, most in zip(self.pairs.padded(indices), limits, strict=True)
         )
         return Batch(*(send(torch.from_numpy(side), device) for side in sides))

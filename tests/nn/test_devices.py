@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+import tiny
 from ardiff.core.errors import UserError
 from ardiff.nn.devices import bucket, card_kernels, pick_device, pick_precision
 
@@ -61,6 +62,10 @@ def test_the_fastest_precision_is_bf16_only_on_a_cpu_that_has_it(monkeypatch, fe
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     chosen = [pick_precision(name, torch.device("cpu")) for name in ("auto", "fastest")]
     assert chosen == ["fp32", fastest]
+    # `auto` takes it only to train, and only a wide network.
+    narrow, wide = tiny.model(), tiny.model(width=128, encoder_layers=1, decoder_layers=1)
+    assert wide.precision_for("auto", training=True) == fastest
+    assert wide.precision_for("auto") == narrow.precision_for("auto", training=True) == "fp32"
 
 
 def test_a_callers_own_tf32_setting_is_overruled_and_then_restored(monkeypatch):

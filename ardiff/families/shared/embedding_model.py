@@ -8,11 +8,12 @@ from ardiff.diffusion.losses import Codes
 from ardiff.families.shared.text_model import TextModel
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.model import Blueprint, Cost
-from ardiff.nn.layers import layer_norm
+from ardiff.nn.layers import Tanh, layer_norm
+from ardiff.nn.linear import Linear
 
 
 def _projection(size_in: int, width: int, size_out: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(size_in, 2 * width), nn.Tanh(), nn.Linear(2 * width, size_out))
+    return nn.Sequential(Linear(size_in, 2 * width), Tanh(), Linear(2 * width, size_out))
 
 
 class EmbeddingModel(TextModel):
