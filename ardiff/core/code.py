@@ -62,7 +62,7 @@ def locate(name: str, home: Path) -> Path:
 def _data_beside(path: Path, strings: set[str]) -> Iterator[Path]:
     """The files and folders beside a module that it names, such as a table or templates."""
     for sibling in path.parent.iterdir():
-        if sibling.name in strings:
+        if sibling.name in strings and sibling.name != "__pycache__":  # bytecode changes with any copy
             files = sorted(sibling.rglob("*")) if sibling.is_dir() else [sibling]
             if not any(file.suffix == ".py" for file in files):
                 yield from (file for file in files if file.is_file() and not file.name.startswith("."))
