@@ -57,8 +57,7 @@ def score(
     """
     if protocol == _SELF_BLEU:
         others = {"--ref": ref, "--source": source, "--drop-repeats": drop_repeats, "--set": settings}
-        others["--model"] = model
-        if given := [option for option, value in others.items() if value]:
+        if given := [option for option, value in {**others, "--model": model}.items() if value]:
             raise UserError(
                 f"self-bleu compares the samples of a pool with each other. Leave out {given[0]}."
             )

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ardiff.core.errors import UserError
 from ardiff.core.files import hash_values
 
-_SAVED_EVERY = 512  # items, so that an interruption loses little
+_SAVED_EVERY = 128  # items, so that an interruption loses little
 
 Item = tuple[str, ...]  # the texts that are judged together
 Judge = Callable[[Sequence[Item], str], list[list[float]]]  # from items and a device, a row for each item

@@ -83,11 +83,11 @@ def test_rewording_a_message_leaves_a_hash_alone(tmp_path, old, new, matters):
 def test_relative_and_late_imports_and_named_data_count_but_type_only_imports_do_not(tmp_path):
     files = {
         "parts/families/mine.py": "from . import _near\nif TYPE_CHECKING: import parts.typed\n'words.txt'",
-        "parts/families/_near.py": "def later():\n    from ..far import thing\n    import numpy\n'__pycache__'",
+        "parts/families/_near.py": "def later():\n    from ..far import thing\n    import numpy",
         "parts/families/words.txt": "",
-        "parts/far.py": "",
+        "parts/far.py": "'__pycache__'",
     }
-    others = "parts/typed.py", "parts/families/unnamed.txt", "parts/families/__pycache__/mine.pyc"
+    others = "parts/typed.py", "parts/families/unnamed.txt", "parts/__pycache__/far.pyc"
     for name, text in (files | dict.fromkeys(others, "")).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
