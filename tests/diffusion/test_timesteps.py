@@ -8,6 +8,10 @@ from hypothesis import strategies as st
 
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.diffusion.timesteps.left_to_right import LeftToRight
+from ardiff.diffusion.timesteps.padding_slope import PaddingSlope
+from ardiff.diffusion.timesteps.right_to_left import RightToLeft
+from ardiff.diffusion.timesteps.same_mean import SameMean
+from ardiff.diffusion.timesteps.shuffled import Shuffled
 from ardiff.diffusion.timesteps.uniform import Uniform
 
 
@@ -29,6 +33,30 @@ def test_f_lies_on_the_line_from_the_start_point_to_the_anchor(anchor, t, n):
 
 def test_genie_gives_every_token_the_sentences_timestep():
     assert Uniform().table(2, 3).tolist() == [[0, 0], [1, 1], [2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("function", "row"),
+    [
+        (LeftToRight(), [0, 10, 20, 30, 40]),
+        (RightToLeft(), [40, 30, 20, 10, 0]),
+        (RightToLeft(anchor=1), [80, 60, 40, 20, 0]),
+        (SameMean(), [20] * 5),
+        (PaddingSlope(), [10, 10, 10, 30, 40]),
+        (PaddingSlope(text_share=0.01), [0, 10, 20, 30, 40]),
+    ],
+)
+def test_each_order_at_the_level_where_the_line_starts_at_the_corner(function, row):
+    assert function.checked(5, 101)[4].tolist() == row
+
+
+def test_a_shuffled_order_is_the_same_at_every_level_and_follows_its_seed():
+    usual, shuffled = LeftToRight().table(20, 100), Shuffled().checked(20, 100)
+    order = shuffled[19].argsort()
+    assert (shuffled[:, order] == usual).all() and abs(np.corrcoef(order, range(20))[0, 1]) < 0.5
+    assert (Shuffled().table(20, 100) == shuffled).all() and (
+        Shuffled(seed=1).table(20, 100) != shuffled
+    ).any()
 
 
 def test_the_releases_grid_where_it_is_even_enough():

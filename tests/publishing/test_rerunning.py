@@ -80,10 +80,10 @@ def test_what_a_report_lacks_is_named_and_its_authors_machines_are_dropped(init,
         params["datasets"]["multi30k"]["corpus"] = {"name": "files", "train": "data/elsewhere/a.csv"}
         params["datasets"]["news"] = {"corpus": {"name": "iwslt14-de-en", "part": True}}
         params["models"]["t5"] = {"dataset": "news", "family": "pretrained", "checkpoint": "data/t5"}
-        params["models"]["back"] = {"dataset": "news", "timestep_function": "right-to-left"}
+        params["models"]["back"] = {"dataset": "news", "timestep_function": "inside-out"}
     said = init(report.path)
     assert "data/elsewhere/a.csv and data/t5" in said and "$ARDIFF_DATA_DIR/iwslt14-part" in said
-    assert "parts/timesteps/right_to_left.py" in said and "Python code" not in said
+    assert "parts/timesteps/inside_out.py" in said and "Python code" not in said
     runtime = Params.read(Path("params.yaml")).runtime
     assert (runtime.device, runtime.processes) == ("auto", 1)
 
