@@ -23,8 +23,9 @@ from ardiff.training.trainer import Trainer
 
 CPU = torch.device("cpu")
 FAMILIES = names("families", None)
-# A fitted canvas, and block diffusion on a pretrained checkpoint, have code of their own.
+# A fitted canvas, the fast recipe, and block diffusion on a pretrained checkpoint, have code of their own.
 VARIANTS = {"fitted": {"name": "ardiff", "canvas": "fitted"}, "checkpoint-drafts": "block-diffusion"}
+VARIANTS["fast"] = {"name": "ardiff", "recipe": "fast"}
 MODELS = [*FAMILIES, *VARIANTS]
 ON_CHECKPOINTS = ["pretrained", "checkpoint-drafts"]
 # The transformers library reads its masks on the host, so its networks do wait for an accelerator.
@@ -32,6 +33,7 @@ NEVER_WAITING = [name for name in MODELS if name not in ON_CHECKPOINTS]
 SENTENCES = ["ein Hund", "zwei Katzen schlafen im Garten", "er liest", "wir sehen heute den alten Mann", "ja"]
 _COPYING_BUDGETS = {"inst": {"batch_size": 64}, "levt": {"steps": 180}, "trans-copynet": {"steps": 60}}
 _COPYING_BUDGETS["checkpoint-drafts"] = {"steps": 150}
+_COPYING_BUDGETS["fast"] = {"steps": 100}
 _SMALLER = [{"name": "cnat", "codes": 8}, {"name": "inat", "training_passes": 2}]
 
 

@@ -56,7 +56,7 @@ def generate(
         Path | None, Option(metavar="FILE", help="A template for each source, one a line.")
     ] = None,
     noise_temperature: Annotated[
-        float | None, Option(help="ardiff-plus: the sampling noise. More makes candidates differ more.")
+        float | None, Option(help="ardiff, genie, ardiff-plus: more makes candidates differ more.")
     ] = None,
     blank_penalty: Annotated[float | None, Option(help="ardiff-plus: more makes the text longer.")] = None,
     settings: Annotated[

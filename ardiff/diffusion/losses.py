@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ardiff.diffusion.schedule import add_noise
@@ -49,3 +50,24 @@ def embedding_loss(
     prior = alpha_bar[-1] * z_0.square().mean(-1)  # what is left of z_0 at the last timestep should be 0
     rounding = weighted_nll(z_0, codes.read_out_table, codes.read_out_bias, tokens, weights)
     return ((error + prior) * weights).sum() + rounding, error
+
+
+def on_sphere(embeddings: Tensor) -> Tensor:
+    """Each at the norm √d. Left free, they would grow until no noise could hide them."""
+    return F.normalize(embeddings) * embeddings.shape[1] ** 0.5
+
+
+def token_loss(
+    classify: Callable[[Tensor], Tensor],
+    codes: Codes,
+    tokens: Tensor,
+    weights: Tensor,
+    alpha_bar_f: Tensor,
+    noise: Tensor,
+) -> Tensor:
+    """Σ weight · −log p(y | z_t), in place of eq. 8 (Dieleman et al. 2022).
+
+    The read-out table holds the embeddings, `on_sphere`, and makes logits of what `classify` returns.
+    """
+    z_t = add_noise(F.embedding(tokens, codes.read_out_table), alpha_bar_f, noise)
+    return weighted_nll(classify(z_t), codes.read_out_table, codes.read_out_bias, tokens, weights)

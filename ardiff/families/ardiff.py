@@ -6,32 +6,38 @@ unless it is fitted.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
+from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
 from ardiff.diffusion.fitted_canvas import FittedCanvas, Room
-from ardiff.diffusion.losses import Draws, embedding_loss
+from ardiff.diffusion.losses import Draws, embedding_loss, on_sphere, token_loss
+from ardiff.diffusion.schedule import rescaled
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.families.shared.embedding_model import EmbeddingModel
+from ardiff.families.shared.recipes import NOISE_TEMPERATURES, RecipeOptions
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Denoiser, Denoising, Infilling
 from ardiff.models.model import Batch, Blueprint, Cost, Pairs
 from ardiff.models.request import Request
 from ardiff.nn.acceleration import compilable
+from ardiff.nn.canvas import Neighbours
 from ardiff.nn.devices import send
 from ardiff.nn.dropout import Dropout
 from ardiff.nn.graphs import captured
 from ardiff.nn.layers import DecoderLayer, Folded, Memory
 from ardiff.nn.randomness import RowNoise
-from ardiff.nn.rounding import BestToken
+from ardiff.nn.rounding import BestToken, expect, only_where
 from ardiff.nn.settings import NetworkSettings
 from ardiff.nn.sinusoids import TIME_SCALE, sinusoids
+
+_DRAFTED = 0.5  # the share of training rows that see a draft; the first pass of decoding has none
 
 
 class Time(NamedTuple):
@@ -65,13 +71,13 @@ def _timed_layer(
     u: Tensor,
     x: Tensor,
     time: Time,
-    room: Room | None,
+    other_bias: Tensor | None,
     source: Tensor | Folded,
     source_bias: Tensor,
 ) -> Tensor:
     q, k, v = layer.project(x)
     bias = time.bias.mT[:, :, None]
-    bias = (bias if room is None else bias + room.padding).contiguous()
+    bias = (bias if other_bias is None else bias + other_bias).contiguous()
     return layer(x, (q + u.flatten().to(q.dtype), k + time.keys, v), bias, source, source_bias)
 
 
@@ -87,16 +93,18 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
     timestep_function = "left-to-right"
     unused_network_keys = ()
 
-    class Options(EmbeddingModel.Options):
-        canvas: Literal["full", "fitted"] = "full"  # the paper's N positions, or as many as the source needs
-        tied_output: bool = True  # tokens are read out with the embeddings, not with a table of their own
+    class Options(RecipeOptions, EmbeddingModel.Options):
+        pass
+
+    class Decoding(EmbeddingModel.Decoding):
+        noise_temperature: float | None = Field(default=None, ge=0, le=10)  # by default, as suits the loss
 
     timestep_table: Tensor  # f[t, n]
     alpha_bar: Tensor
     sinusoids: Tensor
 
     def __init__(self, blueprint: Blueprint, vocabulary: Vocabulary) -> None:
-        super().__init__(blueprint, vocabulary)
+        super().__init__(blueprint, vocabulary, inputs=1 + blueprint.options.self_conditioning)
         network, S, N = (
             self.architecture.network,
             self.architecture.source_length,
@@ -108,8 +116,14 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         )
         self.time_keys = nn.ModuleList(TimeKeys(network) for _ in range(network.decoder_layers))
         self.fitted = FittedCanvas(S, N) if self.options.canvas == "fitted" else None
+        mixed = self.layers if self.options.neighbour_mixing else ()
+        self.neighbours = nn.ModuleList(Neighbours(network.width, network.heads) for _ in mixed)
+        self.predicts_tokens = self.options.loss == "tokens"
+        if self.predicts_tokens:  # only directions count, and short vectors turn fast
+            nn.init.normal_(self.embedding.weight, std=0.1)
+        self.schedule = rescaled(blueprint.tables["alpha_bar"], self.options.noise_scale)
         self.register_buffer("timestep_table", blueprint.tables["timesteps"], persistent=False)
-        self.register_buffer("alpha_bar", blueprint.tables["alpha_bar"].float(), persistent=False)
+        self.register_buffer("alpha_bar", self.schedule.float(), persistent=False)
         self.register_buffer("sinusoids", sinusoids(torch.arange(T) * (TIME_SCALE / T), d), persistent=False)
 
     @classmethod
@@ -121,11 +135,17 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
             min(most, 1.4 * N) if blueprint.options.canvas == "fitted" else most,
         )
         times = L * network.decoder_layers * 8 * d * (d + D)
-        return super().cost(blueprint, V, S, L)._replace(extra_training=3 * times)
+        cost = super().cost(blueprint, V, S, L)
+        return cost._replace(extra_training=3 * times + blueprint.options.self_conditioning * cost.decoder)
+
+    @property
+    def embeddings(self) -> Tensor:
+        """As the diffusion sees them."""
+        return on_sphere(self.embedding.weight) if self.predicts_tokens else self.embedding.weight
 
     @property
     def read_out_table(self) -> Tensor:
-        return self.embedding.weight if self.output_table is None else self.output_table
+        return self.embeddings if self.output_table is None else self.output_table
 
     def prepare(self, pairs: Pairs) -> None:
         if self.fitted is not None:
@@ -156,13 +176,26 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         """Eq. 9: g(z_t, t; x), the prediction of z_0 from the noisy state `z`. Both are [R, L, d].
 
         `times` holds the timesteps f(n, t) as each layer sees them, and `memory` is the encoded source x.
+        With self-conditioning, `z` has a draft of z_0 joined to it. With the loss on tokens, the result is
+        what `read_out_table` makes logits of.
         """
-        x = self._embed_state(z)
-        for (layer, source), time_keys, time in zip(
-            self.layers_with(memory), self.time_keys, times, strict=True
-        ):
-            x = _timed_layer(layer, time_keys.get_parameter("u"), x, time, room, source, memory.bias)
+        x, n = self._embed_state(z), torch.arange(z.shape[1], device=z.device)
+        for i, ((layer, source), time) in enumerate(zip(self.layers_with(memory), times, strict=True)):
+            bias = room.padding if room else None
+            if self.neighbours:
+                neighbours = cast(Neighbours, self.neighbours[i])
+                x = neighbours(x, room.inside if room else n >= 0)
+                bias = neighbours.attention_bias(n) + (0 if bias is None else bias)
+            x = _timed_layer(layer, self.time_keys[i].get_parameter("u"), x, time, bias, source, memory.bias)
         return self.project_out(x).to(z.dtype)
+
+    @torch.no_grad()
+    def _draft(self, denoise: Callable[[Tensor], Tensor], z_t: Tensor, drafted: Tensor) -> Tensor:
+        """What a pass without a draft expects z_0 to be, at the positions that are `drafted`, or else 0."""
+        h = denoise(torch.cat([z_t, torch.zeros_like(z_t)], -1))
+        if not self.predicts_tokens:
+            return h * drafted[..., None]
+        return only_where(drafted, partial(expect, table=self.embeddings, bias=self.output_bias), h)[0]
 
     def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
         """Algorithm 1. Padding on the canvas is an ordinary token, which is how length is learned."""
@@ -176,20 +209,28 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
             L = max(self.fitted.on_host[source.shape[1]], target.shape[1])
             room = Room.of(lengths, L, N)
             f, weights = f.gather(1, room.columns), room.inside / lengths[:, None]
-        tokens, memory = F.pad(target, (0, L - target.shape[1]), value=PAD), self.fold(self.encode(batch), L)
-        draws = Draws(f, self.alpha_bar[f], embedding_noise=noise.normal(L, d), noise=noise.normal(L, d))
+        tokens, drafts = F.pad(target, (0, L - target.shape[1]), value=PAD), self.options.self_conditioning
+        memory = self.fold(self.encode(batch), L * (1 + drafts))
 
         def denoise(z_t: Tensor) -> Tensor:
-            return self.denoise(z_t, self.times(f), memory, room)
+            g = partial(self.denoise, times=self.times(f), memory=memory, room=room)
+            if drafts:
+                z_t = torch.cat([z_t, self._draft(g, z_t, (weights > 0) & (noise.uniform(1) < _DRAFTED))], -1)
+            return g(z_t)
 
+        if self.predicts_tokens:
+            return token_loss(denoise, self.codes, tokens, weights, self.alpha_bar[f], noise.normal(L, d))
+        draws = Draws(f, self.alpha_bar[f], embedding_noise=noise.normal(L, d), noise=noise.normal(L, d))
         loss, _ = embedding_loss(denoise, self.codes, tokens, weights, self.alpha_bar, draws)
         return loss
 
     def token_states(self) -> Tensor | None:
-        return self.embedding.weight if self.fitted is None else None
+        return self.embeddings if self.fitted is None else None
 
     def denoiser(self, request: Request) -> Callable[[Memory, RowNoise], Denoising]:
-        reverse = _Reverse(self, request.steps or 1)
+        temperature = self.Decoding(**request.family).noise_temperature
+        usual = NOISE_TEMPERATURES[self.options.loss]
+        reverse = _Reverse(self, request.steps or 1, usual if temperature is None else temperature)
         # Not kept on `reverse`: that cycle would keep a card's graphs, and their memory, after their use.
         return partial(reverse.begin, captured(reverse.predict, self.device))
 
@@ -197,28 +238,40 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
 class _Reverse:
     """The model's side of Algorithm 2, for one number of steps. A sampler does the jumping."""
 
-    def __init__(self, model: ArDiffusion, steps: int) -> None:
-        self.model, self.steps, table = model, steps, model.blueprint.tables["timesteps"]
+    def __init__(self, model: ArDiffusion, steps: int, temperature: float) -> None:
+        self.model, self.steps, self.temperature = model, steps, temperature
+        table = model.blueprint.tables["timesteps"]
         self.f = table[skip_grid(len(table), steps)]  # [steps + 1, N]
         # The layers' view of each timestep on the way is the same for every batch.
         distinct, self.where = (send(part, model.device) for part in self.f[:-1].unique(return_inverse=True))
         self.times = model.times(distinct)
-        self.nearest = BestToken.nearest(model.embedding.weight)
-        self.read_out = BestToken(model.read_out_table, model.output_bias)
+        self.embeddings, self.read_out_table = model.embeddings, model.read_out_table
+        self.nearest = BestToken.nearest(self.embeddings)
+        self.read_out = BestToken(self.read_out_table, model.output_bias)
 
-    def predict(self, z: Tensor, now: Tensor, memory: Memory, room: Room | None, rounded: bool) -> Tensor:
-        """ẑ_0, snapped to the nearest embeddings if `rounded`. `now` gives each position's row of `times`."""
+    def predict(
+        self, z: Tensor, now: Tensor, memory: Memory, room: Room | None, rounded: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """ẑ_0, snapped to embeddings if `rounded`; ẑ_0 as it is; and the network's output.
+
+        `now` gives each position's row of `times`.
+        """
         now = now[None] if room is None else now[room.columns]
-        z_0 = self.model.denoise(z, [Time(keys[now], bias[now]) for keys, bias in self.times], memory, room)
-        return self.model.embedding(self.nearest(z_0)) if rounded else z_0
+        h = self.model.denoise(z, [Time(keys[now], bias[now]) for keys, bias in self.times], memory, room)
+        if not self.model.predicts_tokens:
+            return F.embedding(self.nearest(h), self.embeddings) if rounded else h, h, h
+        mean, likeliest = expect(h.flatten(0, 1), self.embeddings, self.model.output_bias)
+        return (self.embeddings[likeliest] if rounded else mean).view(h.shape), mean.view(h.shape), h
 
     def tokens(self, z: Tensor, room: Room | None) -> Tensor:
         return self.read_out(z).where(room.inside, PAD) if room else self.read_out(z)
 
     def logits(self, z: Tensor) -> Tensor:
-        return F.linear(z, self.model.read_out_table, self.model.output_bias).amax(-1)
+        return F.linear(z, self.read_out_table, self.model.output_bias).amax(-1)
 
-    def begin(self, predict: Callable[..., Tensor], memory: Memory, noise: RowNoise) -> Denoising:
+    def begin(
+        self, one_pass: Callable[..., tuple[Tensor, ...]], memory: Memory, noise: RowNoise
+    ) -> Denoising:
         """One batch, with as many rows for each source as `noise` has."""
         model, N, k = self.model, self.f.shape[1], len(noise) // len(memory.states)
         room, L = None, N
@@ -226,13 +279,22 @@ class _Reverse:
             L = model.fitted.on_host[memory.states.shape[1]]
             room = Room.of(model.fitted.lengths[memory.lengths].repeat_interleave(k), L, N)
         memory = model.fold(memory, k * L * self.steps)
+        draft = h = torch.zeros(len(noise), L, self.embeddings.shape[1], device=model.device)
+
+        def predict(z: Tensor, i: int, rounded: bool) -> Tensor:
+            nonlocal draft, h
+            z = torch.cat([z, draft], -1) if model.options.self_conditioning else z
+            z_0, draft, h = one_pass(z, self.where[i], memory, room, rounded)
+            return z_0
+
+        # The paper reads its text from the state. A model that predicts tokens has it in its newest guess.
         return Denoising(
-            alpha_bar=model.blueprint.tables["alpha_bar"],
+            alpha_bar=model.schedule,
             timesteps=self.f,
             columns=room.columns if room else None,
-            draw_noise=partial(noise.normal, L, model.embedding.embedding_dim),
-            predict=lambda z, i, rounded: predict(z, self.where[i], memory, room, rounded),
-            tokens=partial(self.tokens, room=room),
-            logits=self.logits,
-            reads_noise=True,
+            draw_noise=lambda: noise.normal(*h.shape[1:]).mul_(self.temperature),
+            predict=predict,
+            tokens=lambda z: self.tokens(h if model.predicts_tokens else z, room),
+            logits=lambda z: self.logits(h if model.predicts_tokens else z),
+            reads_noise=not model.predicts_tokens,
         )

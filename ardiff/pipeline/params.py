@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
@@ -88,6 +88,10 @@ class Lengths(Settings):
     target_length: int | None = Field(default=None, ge=3, le=MAX_TOKENS)
 
 
+def _accept_a_recipes_name(given: Any) -> Any:
+    return {"recipe": given} if isinstance(given, str) else given
+
+
 class ModelEntry(Settings):
     dataset: str
     family: Choice = Choice(name="ardiff")
@@ -95,7 +99,7 @@ class ModelEntry(Settings):
     timestep_function: Choice | None = None
     # Short ways to set the timestep function's anchor, and the family's settings.
     anchor: float | None = None
-    recipe: dict[str, Any] | None = None
+    recipe: Annotated[dict[str, Any] | None, BeforeValidator(_accept_a_recipes_name)] = None
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     repeats: str | None = None  # another model, to train again with this seed
     imported: str | None = None  # a model folder, to take in place of training

@@ -69,6 +69,7 @@ def _model(row: dict[str, Any]) -> str:
         bool(row["teacher"]),
         row["checkpoint"],
         row["seen_data"] == "true",
+        row["recipe"],
     )
 
 

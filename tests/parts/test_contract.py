@@ -21,6 +21,7 @@ SOURCES = tiny.copying_pairs().sources
 WAYS = [(family, sampler) for family in tiny.FAMILIES for sampler in built_in_samplers(find(Model, family))]
 WAYS += [
     ("fitted", "skip"),
+    ("fast", "skip"),
     ("checkpoint-drafts", "checked-drafts"),
     ("checkpoint-drafts", "unchecked-drafts"),
 ]

@@ -62,6 +62,11 @@ def test_each_combination_of_decoding_settings_is_a_pool_and_the_usual_one_is_sh
     }
 
 
+def test_a_recipe_can_be_named_beside_the_family(plan):
+    family = plan("family: transformer", "family: genie, recipe: fast").training["b"].architecture.family
+    assert family.name == "genie" and family.settings["loss"] == "tokens"
+
+
 def test_a_students_repeat_keeps_its_teacher_and_recipe(plan):
     jobs = plan(
         "students:\n", "students:\n  twin: {dataset: toy, teacher: b, repeats: pupil, seed: 2}\n"

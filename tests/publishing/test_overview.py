@@ -36,7 +36,7 @@ def reports(tmp_path_factory):
     """Part of IWSLT14, with a second seed and an unknown family; and a report that was not published."""
     root = tmp_path_factory.mktemp("reports")
     planted = Planted("iwslt14-de-en", ["iwslt-seqdiffuseq", "iwslt-dinoiser"])
-    planted.model("ardiff", options={"canvas": "fitted"}).add("main", "ardiff", 12, k=50)
+    planted.model("ardiff", options={"canvas": "fitted", "recipe": "fast"}).add("main", "ardiff", 12, k=50)
     planted.model("again", "ardiff", seed=1, repeats="ardiff").add("main", "again", 77, k=50)
     planted.model("own", label="Our own").add("main", "own", 23, sampler="guess")
     planted.add("steps", "ardiff", 9, steps=2)
@@ -53,7 +53,8 @@ def test_our_figures_stand_apart_from_the_papers_with_their_scale(reports):
     assert "small/tables/iwslt14-de-en-test-main-iwslt-seqdiffuseq.md" in ours
     assert "part of IWSLT14 De→En, so its scores do not compare" in ours and "0.078% as many" in ours
     assert (
-        "| AR-Diffusion (fitted canvas) | 20 steps, k = 50 | 12.00 [" in ours and "| Our own | guess" in ours
+        "| AR-Diffusion (fast recipe, fitted canvas) | 20 steps, k = 50 | 12.00 [" in ours
+        and "| Our own | guess" in ours
     )
     assert "34.95" in theirs and "34.95" not in ours and "12.00" not in theirs
     assert "77.00" not in page and "unpublished" not in page

@@ -38,6 +38,14 @@ def test_ties_share_a_mark(values, marks):
     assert styles(*score_tables.main_tables(planted.study()), "BLEU") == marks
 
 
+def test_a_row_says_which_recipe_it_used():
+    planted = Planted()
+    for family, recipe in (("ardiff", "paper"), ("genie", "fast")):
+        planted.model(family, options={"recipe": recipe}).add("main", family, 10)
+    labels = [planted.study().model_label(result) for result in planted.results]
+    assert labels == ["AR-Diffusion (paper's recipe)", "GENIE (fast recipe)"]
+
+
 def test_the_lowest_self_bleu_is_best():
     planted = Planted().add("diversity", "ardiff", 50, k=10, self_bleu=30)
     for sampler, value in {"greedy": 100, "typical": 70}.items():

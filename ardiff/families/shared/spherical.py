@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ardiff.diffusion.losses import on_sphere
 from ardiff.families.shared.added_time import AddedTime
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import ContinuousTime, Guesser
@@ -30,7 +30,7 @@ class Spherical(AddedTime, ContinuousTime):
     @property
     def read_out_table(self) -> Tensor:
         """The embeddings as the diffusion sees them."""
-        return F.normalize(self.embedding.weight) * self.embedding.embedding_dim**0.5
+        return on_sphere(self.embedding.weight)
 
     def guesser(self, request: Request) -> Callable[[Memory, RowNoise], tuple[Tensor, Guesser]]:
         guesser = self.canvas_guesser(request)

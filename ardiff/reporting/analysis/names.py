@@ -86,19 +86,22 @@ def describe_model(
     taught: bool,
     checkpoint: str | None = None,
     seen: bool = False,
+    recipe: str | None = None,
 ) -> str:
     """The family's label, the model's name where that says more, and what it had besides its data."""
     start = short_name(checkpoint or name)
-    details = [name] * (name != family) + [start] * (start != name) + [f"{canvas} canvas"] * bool(canvas)
-    details += [SEEN] * seen
+    details = [name] * (name != family) + [start] * (start != name)
+    details += ["paper's recipe" if recipe == "paper" else f"{recipe} recipe"] * bool(recipe)
+    details += [f"{canvas} canvas"] * bool(canvas) + [SEEN] * seen
     return label + f" ({', '.join(details)})" * bool(details) + " + teacher" * taught
 
 
 def model_label(results: Results, name: str) -> str:
     model = results.models[name]
-    canvas, seen = model.options.get("canvas"), bool(has_seen(results, name))
+    canvas, recipe = model.options.get("canvas"), model.options.get("recipe")
+    seen = bool(has_seen(results, name))
     return describe_model(
-        model.label, name, model.family, canvas, bool(model.teacher), model.checkpoint, seen
+        model.label, name, model.family, canvas, bool(model.teacher), model.checkpoint, seen, recipe
     )
 
 

@@ -20,7 +20,7 @@ COLUMNS = (
     *("metric", "value", "ci_low", "ci_high", "n", "origin", "run_id", "name", "kinds", "family", "pool"),
     *("length_ratio", "empty_rate", "repeat_rate", "synthetic", "signature", "not_measured", "format"),
     *("variant", "teacher", "canvas", "train_examples", "train_seconds", "outputs", "complete"),
-    *("test_set", "checkpoint", "seen_data"),
+    *("test_set", "checkpoint", "seen_data", "recipe"),
 )
 CONFIGURATION = ["split", "model", "sampler", "variant", "steps", "k", "n"]  # shared by a model's seeds
 _NUMBERS = ("anchor", "steps", "k", "nfe", "value", "ci_low", "ci_high", "n", "format")
@@ -43,6 +43,7 @@ def _rows(study: Study) -> Iterator[Row]:
             "kinds": " ".join(result.kinds),
             "origin": "measured",
             "canvas": model.options.get("canvas"),
+            "recipe": model.options.get("recipe"),
             "train_examples": examples_seen(model),
             "train_seconds": model.training_seconds,
             "outputs": outputs.get(result.name),
