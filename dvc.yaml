@@ -6,6 +6,8 @@
 vars:
   # So that `plan` gets to name a misspelt section.
   - {datasets: {}, models: {}, students: {}}
+  # More models and students, for `seeds` and `grid`. See ardiff/pipeline/stage_list.py.
+  - variants.yaml
 
 stages:
   plan:
@@ -14,6 +16,7 @@ stages:
     outs:
       - out/plan
       - .elsewhere: {cache: false, persist: true}  # links, through which DVC watches the inputs outside data/
+      - variants.yaml: {cache: false, persist: true}
 
   prepare:
     foreach: ${datasets}
@@ -36,6 +39,19 @@ stages:
         - out/data/${key}
       outs:
         - out/tokens/${key}: {persist: true}
+
+  # Listed first, so that a grid's trials are done before `train` takes the best of them for the grid's model.
+  validate:
+    foreach: ${trials}
+    do:
+      cmd: python -m stages.validate ${key}
+      deps:
+        - out/plan/validate/${key}.json
+        - out/plan/code/validate/${key}.json
+        - out/pools/${key}
+        - out/data/${item.dataset}
+      outs:
+        - out/trials/${key}
 
   # Listed before `train`, so that DVC trains and decodes one model before it starts on the next.
   decode:

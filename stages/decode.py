@@ -19,7 +19,8 @@ from ardiff.pipeline.fingerprints import checkpoints_of, decoding_of
 from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
 from ardiff.pipeline.own_files import clear_pools
 from ardiff.pipeline.runtime import Runtime
-from ardiff.pipeline.workspace import DATA, MODELS, PLAN, POOLS, TRAINING, read_context, read_plan
+from ardiff.pipeline.stage_list import is_gone
+from ardiff.pipeline.workspace import DATA, MODELS, POOLS, TRAINING, read_context, read_plan
 from ardiff.reading.examples import Example, read_split
 from ardiff.results.pool_writing import FORMAT, write_pools
 from ardiff.training.checkpoint_files import drop_large
@@ -42,7 +43,7 @@ def _decode(name: str, runtime: Runtime) -> None:
     load = cache(lambda: load_model(MODELS / name, device, HERE))
     splits = cache(lambda split: list(read_split(DATA / job.dataset, split)))
     weights = hash_model(MODELS / name)
-    family = read_json(PLAN / f"train/{name}.json")["architecture"]["family"]["name"]
+    family = workspace.planned(f"train/{name}")["architecture"]["family"]["name"]
 
     @cache
     def code(sampler: str) -> str:
@@ -100,4 +101,5 @@ def _decode(name: str, runtime: Runtime) -> None:
 
 if __name__ == "__main__":
     with exit_on_user_error():
-        decode(sys.argv[1])
+        if not is_gone("decode", sys.argv[1]):
+            decode(sys.argv[1])

@@ -17,6 +17,7 @@ from ardiff.pipeline import workspace
 from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.launch import end_with_launcher, is_worker, launch, place
 from ardiff.pipeline.own_tokens import source_form_of, tokenizer_of, with_characters
+from ardiff.pipeline.stage_list import is_gone
 from ardiff.pipeline.workspace import DATA, DISTILLED, MODELS, read_context, read_plan
 from ardiff.reading.examples import Example, read_split
 from ardiff.tokens.arrays import FORMAT, write_pairs
@@ -76,4 +77,5 @@ def distil(name: str) -> None:
 
 if __name__ == "__main__":
     with exit_on_user_error():
-        distil(sys.argv[1])
+        if not is_gone("distil", sys.argv[1]):
+            distil(sys.argv[1])

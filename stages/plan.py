@@ -12,6 +12,7 @@ from ardiff.pipeline.earlier_trainings import note_trainings
 from ardiff.pipeline.inputs import link_inputs_elsewhere
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.plan import Plan
+from ardiff.pipeline.stage_list import update_list
 from ardiff.pipeline.workspace import PARAMS, PLAN, home
 
 
@@ -33,6 +34,7 @@ def plan() -> None:
     write_json(PLAN / "needs.json", forecast.needs().model_dump())
     link_inputs_elsewhere(planned.params)
     note_trainings()
+    update_list(planned.listed())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from ardiff.core.parts import HERE, users_errors
 from ardiff.pipeline.earlier_trainings import note_trainings
 from ardiff.pipeline.fingerprints import decoding_of, training_of
 from ardiff.pipeline.own_files import replace_report
+from ardiff.pipeline.stage_list import finish_new_repeats
 from ardiff.pipeline.workspace import (
     PLAN,
     POOLS,
@@ -25,7 +26,7 @@ from ardiff.training.history import TrainingSummary
 
 def _is_finished(name: str) -> bool:
     """Outputs of earlier settings may still lie about."""
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, UserError):
         trained = TrainingSummary.read(TRAINING / name).fingerprint == training_of(name).fingerprint
         return trained and read_json(POOLS / name / "index.json").get("fingerprint") == decoding_of(name)
     return False
@@ -71,6 +72,7 @@ def preview() -> None:
 
 if __name__ == "__main__":
     with exit_on_user_error():
+        finish_new_repeats()
         note_trainings()
         if "--now" in sys.argv or read_context().runtime.preview:
             with exclusively(work_folder("preview")):  # two decodings may end together

@@ -17,6 +17,7 @@ from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.own_files import clear_outputs
 from ardiff.pipeline.runtime import Context
 from ardiff.pipeline.scoring_jobs import RerankJob, Selection
+from ardiff.pipeline.stage_list import refuse_unfinished
 from ardiff.pipeline.workspace import DATA, MODELS, OUTPUTS, PARAMS, PLAN, POOLS, read_plan
 from ardiff.reading.examples import read_split
 from ardiff.results.pools import read_pools
@@ -55,6 +56,7 @@ def choose(selection: Selection, pools: Path, record: Path) -> None:
 
 
 def rerank() -> None:
+    refuse_unfinished()
     with users_errors(HERE):
         write_winners(read_plan(RerankJob, "rerank").selections, OUTPUTS)
 
@@ -62,7 +64,7 @@ def rerank() -> None:
 def write_winners(selections: list[Selection], folder: Path) -> None:
     code, seconds = current_code("rerank"), {}
     clear_outputs(folder)
-    for selection in tqdm(selections, "rerank", unit=" pools", delay=2):
+    for selection in tqdm([each for each in selections if each.holds()], "rerank", unit=" pools", delay=2):
         name, pools = selection.stem, POOLS / selection.model / f"{selection.pool.name}.jsonl"
         # DVC notices a new reranker through its index in out/pools, which holds a hash of its weights.
         judged = (hash_model(MODELS / selection.reranker), _sources(selection)) if selection.reranker else ()

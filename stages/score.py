@@ -26,13 +26,14 @@ from ardiff.pipeline.scoring_jobs import Cell, ModelFacts, ScoreJob
 from ardiff.pipeline.workspace import DATA, OUTPUTS, POOLS, SCORES, TRAINING, read_plan
 from ardiff.reading.examples import LEAKED, Example, read_split
 from ardiff.results import runs
+from ardiff.results.grids import Grid
 from ardiff.results.pools import read_pools
 from ardiff.results.provenance import here
 from ardiff.results.scores import Dataset, Result, Results, Sample, Teacher, TrainedModel, Trajectory
 from ardiff.results.statistics import write_arrays
 from ardiff.tracking import export
 from ardiff.tracking.models import LoggedModel
-from ardiff.tracking.scores import log_baseline, log_result, training_run
+from ardiff.tracking.scores import log_baseline, log_result, log_trial, training_run
 from ardiff.tracking.step_curves import log_step_curves
 from ardiff.tracking.tracker import Tracker, explained_failures
 from ardiff.training.history import TrainingSummary
@@ -61,11 +62,35 @@ def describe_dataset(job: ScoreJob, name: str) -> Dataset:
     )
 
 
+def logged_grid(tracker: Tracker, name: str, grid: Grid, dataset: Dataset) -> Grid:
+    """With the runs of each trial's training and validation."""
+    points = []
+    for point in grid.points:
+        trials = []
+        for trial, validation in zip(point.trials, point.validations, strict=True):
+            job, summary = (
+                read_plan(TrainJob, f"train/{trial.model}"),
+                TrainingSummary.read(TRAINING / trial.model),
+            )
+            trained = training_run(tracker, trial.model, job, summary, dataset.data_hash)
+            about = {"dataset": job.dataset, "model": name, "seed": trial.seed}
+            run_id = log_trial(tracker, about, point, validation, trained, dataset)
+            trials.append(trial.model_copy(update={"run_id": run_id, "training_run_id": trained}))
+        points.append(point.model_copy(update={"trials": trials}))
+    return grid.model_copy(update={"points": points})
+
+
 def describe_model(
     tracker: Tracker, name: str, facts: ModelFacts, datasets: dict[str, Dataset]
 ) -> TrainedModel:
     job, summary = read_plan(TrainJob, f"train/{name}"), TrainingSummary.read(TRAINING / name)
     architecture, history = job.architecture, summary.history
+    # First, so that a training which MLflow lacks is filled in under its trial's name.
+    grid = (
+        logged_grid(tracker, name, summary.grid, datasets[job.dataset])
+        if summary.grid and not facts.repeats
+        else None
+    )
     per_process = -(-job.training.batch_size // summary.processes)
     accumulation = -(
         -per_process // (summary.micro_batch_size or job.training.micro_batch_size or per_process)
@@ -105,6 +130,7 @@ def describe_model(
         curve=[{"step": point.step, **point.metrics} for point in history.validations()],
         losses=[{"step": point.step, "loss": point.metrics["loss"]} for point in thinned],
         run_id=training_run(tracker, name, job, summary, datasets[job.dataset].data_hash),
+        grid=grid,
     )
 
 
@@ -172,11 +198,11 @@ def score() -> None:
 
 @judging_as_planned()
 def write_scores(job: ScoreJob, outputs: Path, folder: Path) -> None:
-    code, tracker = current_code("score"), Tracker(workspace.home(), job.preset)
+    code, tracker, job = current_code("score"), Tracker(workspace.home(), job.preset), job.decided()
     datasets = {name: describe_dataset(job, name) for name in job.corpora}
     models = {name: describe_model(tracker, name, facts, datasets) for name, facts in job.models.items()}
     logged = {
-        name: LoggedModel(tracker, model.run_id, saved, read_json(workspace.PLAN / f"generate/{name}.json"))
+        name: LoggedModel(tracker, model.run_id, saved, workspace.planned(f"generate/{name}"))
         for name, model in models.items()
         if (saved := workspace.MODELS / name).is_dir()  # `dvc pull` may have fetched only its scores
     }

@@ -21,6 +21,7 @@ from ardiff.models.pretrained_checkpoint import Extensible
 from ardiff.models.storage import inherit_weights, load_model, save_model, vocabulary_of
 from ardiff.nn.devices import describe, pick_device, tune_process
 from ardiff.nn.graphs import cuda_graphs
+from ardiff.pipeline.best_point import take_best
 from ardiff.pipeline.code_lists import current_code
 from ardiff.pipeline.earlier_trainings import restore_training
 from ardiff.pipeline.fingerprints import Training, training_of
@@ -28,6 +29,7 @@ from ardiff.pipeline.launch import command_began, is_worker, launch, place, proc
 from ardiff.pipeline.own_files import clear_training
 from ardiff.pipeline.own_tokens import source_form_of, tokenizer_of, with_characters, write_own_pairs
 from ardiff.pipeline.runtime import Context
+from ardiff.pipeline.stage_list import is_gone
 from ardiff.pipeline.workspace import (
     DATA,
     MODELS,
@@ -205,4 +207,5 @@ def train(name: str) -> None:
 
 if __name__ == "__main__":
     with exit_on_user_error():
-        train(sys.argv[1])
+        if not (is_gone("train", sys.argv[1]) or take_best(sys.argv[1])):
+            train(sys.argv[1])

@@ -5,11 +5,12 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
-PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text("utf-8")
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE = (DOCS / "extending.md").read_text("utf-8")
 
 
-def blocks(language):
-    return [token.content for token in MarkdownIt().parse(PAGE) if token.info == language]
+def blocks(language, page=PAGE):
+    return [token.content for token in MarkdownIt().parse(page) if token.info == language]
 
 
 # Each example's first line is a comment that names its file.

@@ -35,3 +35,4 @@ class DecodeJob(Settings):
     dataset: str
     pools: list[PoolJob]
     trajectories: list[PoolJob]
+    repeats: list[str] = []  # those that `seeds` adds, which this stage finishes if DVC does not know of them

@@ -11,6 +11,7 @@ from ardiff.core.files import read_versioned
 from ardiff.core.parts import Choice
 from ardiff.core.settings import Settings
 from ardiff.models.model import Blueprint
+from ardiff.results.grids import BY_POINT, grid_in
 
 FORMAT, FILE, IN_PLAN = 1, "decoding.json", "generate"
 
@@ -31,9 +32,16 @@ class ScoredDecoding(Settings):
         family = blueprint.architecture.family.name
         for path in _places(folder.resolve()) if folder else ():
             # The plan may be ahead of the training, and describe another model of this name.
-            if path.is_file() and (scored := cls.parse(read_versioned(path, FORMAT), path)).family == family:
+            if (content := _read(path)) and (scored := cls.parse(content, path)).family == family:
                 return scored
         return cls(family=family, sampler=blueprint.family.default_sampler)
+
+
+def _read(path: Path) -> Any:
+    content = read_versioned(path, FORMAT) if path.is_file() else {}
+    if BY_POINT in content:
+        return content[BY_POINT].get(grid_in(path.parents[2] / "training" / path.stem).get("best"))
+    return content
 
 
 def _places(folder: Path) -> list[Path]:

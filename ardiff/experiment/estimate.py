@@ -130,7 +130,7 @@ class Forecast:
 
     def training(self, name: str, device: torch.device = _CPU) -> float:
         job, cost = self.plan.training[name], self._cost(name)
-        pairs = 0 if job.imported else job.training.steps * job.training.batch_size
+        pairs = 0 if job.imported or name in self.plan.grids else job.training.steps * job.training.batch_size
         frozen = 2 * cost.encoder * job.training.freeze_encoder  # no backward pass
         return pairs * (cost.training() - frozen) * self._slowdown(name, device)
 
@@ -153,7 +153,12 @@ class Forecast:
         """A model decodes in less memory than it trains in, so that figure serves for both."""
         needs, lessons = {}, _lessons(self.plan)
         for name, job in self.plan.training.items():
-            needs[f"train/{name}"] = Need(work=self.training(name), memory=(memory := self.memory(name)))
+            trials, memory = (
+                self.plan.grids[name].models() if name in self.plan.grids else [],
+                self.memory(name),
+            )
+            after = [f"validate@{trial}" for trial in trials]
+            needs[f"train/{name}"] = Need(work=self.training(name), memory=memory, after=after)
             needs[f"decode/{name}"] = Need(work=self.decoding(name), memory=memory)
             if job.teacher:
                 work = self.teaching(*lessons[name]) if name in lessons else 0.0

@@ -71,6 +71,6 @@ def _may_suit(sampler: Any, entry: Any) -> bool:
 
     sampler, family = (Choice.model_validate(each).name for each in (sampler, entry.get("family", "ardiff")))
     known = sampler in names("samplers", None) and family in names("families", None)
-    if not known or entry.get("start") or entry.get("imported"):
+    if not known or any(map(entry.get, ("start", "imported", "grid"))):
         return True
     return issubclass(find(Model, family, None), find(Sampler, sampler, None).needs)

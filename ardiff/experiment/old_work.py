@@ -18,6 +18,7 @@ from ardiff.experiment.edits import Edit
 from ardiff.formats.experiment_folder import stages_package
 from ardiff.pipeline.dvc_commands import LOCK, dvc, stage_name, stale_stages
 from ardiff.pipeline.workspace import DATA, MODELS, PLAN, TOKENS, TRAINING, pairs_folder
+from ardiff.results.grids import Grid
 
 # These two run on the folder's own copy of the code, be it the old or the new one.
 _FINGERPRINT = """
@@ -73,7 +74,21 @@ def _differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
 
 def _jobs() -> dict[str, Any]:
     paths = (path for stage in ("train", "distil") for path in sorted(PLAN.glob(f"{stage}/*.json")))
-    return {f"{path.parent.name}/{path.stem}": read_json(path) for path in paths}
+    jobs = {f"{path.parent.name}/{path.stem}": read_json(path) for path in paths}
+    # A job that is gone is empty, and a grid's model only copies a trial.
+    return {
+        name: job
+        for name, job in jobs.items()
+        if job and "grid" not in jobs[f"train/{name.partition('/')[2]}"]
+    }
+
+
+def _trainings_of(model: str | None) -> list[str]:
+    """A grid's model has those of its trials."""
+    if not model:
+        return []
+    grid = read_json(PLAN / f"train/{model}.json").get("grid")
+    return Grid.model_validate(grid).models() if grid else [model]
 
 
 def _data_files(dataset: str) -> list[Path]:
@@ -163,7 +178,7 @@ class OldWork:
                 * (data.get(name) != self._data.get(name)),
                 *self._known_faults(job),
             ]
-            if job["teacher"] and (job["teacher"] in found or job["teacher"] not in self.trained):
+            if any(each in found or each not in self.trained for each in _trainings_of(job["teacher"])):
                 reasons.append(f"its teacher {job['teacher']} trains again")
             if reasons:
                 found[name] = reasons[0]

@@ -26,9 +26,11 @@ from ardiff.pipeline.dvc_commands import dvc, stage_name
 from ardiff.pipeline.fingerprints import decoding_of, training_of
 from ardiff.pipeline.own_files import clear_pools, clear_training, files_under
 from ardiff.pipeline.params import Params
+from ardiff.pipeline.variants import Variants
 from ardiff.pipeline.workspace import (
     DATA,
     INPUTS,
+    MARK,
     MODELS,
     PARAMS,
     PLAN,
@@ -56,13 +58,20 @@ _CARRIED_FOR_ROUGE = ("rouge-score", "nltk", "absl-py", "six", "joblib", "click"
 
 def _current_job(name: str) -> tuple[TrainJob, Params]:
     """With everything that its training reads brought up to date."""
-    params = Params.read(PARAMS)
+    params = (variants := Variants(Params.read(PARAMS))).params
     if not (entry := (params.models | params.students).get(name)):
         raise UserError(
             f"{PARAMS} has no model '{name}'. {suggest(name, [*params.models, *params.students])}"
         )
     if entry.imported:
         raise UserError(f"{name} is imported, so it has no training to pack. Name another model.")
+    if points := variants.points.get(name):
+        raise UserError(
+            f"{name} is the best of a grid, so it has no training of its own. "
+            f"Pack its trials, such as {points[0].trials[entry.seed]}. `ardiff check` lists them."
+        )
+    if MARK in name:
+        dvc("repro", "plan", shown=True)  # only then does DVC know of its stages
     dvc("repro", f"distil@{name}" if name in params.students else f"tokenize@{entry.dataset}", shown=True)
     return read_plan(TrainJob, f"train/{name}"), params
 

@@ -120,6 +120,7 @@ def cut_to_smoke(params: Any) -> None:
             steps=2, warmup_steps=2, batch_size=2, validation=inline(sources=2, steps=2)
         )
     for model in (*params["models"].values(), *params.get("students", {}).values()):
+        model.pop("grid", None)  # it may set the steps
         if model.get("training", {}).get("steps") != 0:
             model.pop("training", None)
     for experiment in params["experiments"].values():

@@ -17,7 +17,8 @@ from ardiff.models.folder import ModelFolder
 from ardiff.pipeline.dvc_commands import LOCK, dvc, stage_name
 from ardiff.pipeline.fingerprints import decoding_of, training_of
 from ardiff.pipeline.params import Params
-from ardiff.pipeline.workspace import MODELS, POOLS, TRAINING, work_folder
+from ardiff.pipeline.stage_list import SECTIONS, read_list, write_list
+from ardiff.pipeline.workspace import MODELS, POOLS, TRAINING, VARIANTS, work_folder
 
 IN_USE = Path(".dvc/tmp/rwlock")  # which process reads or writes which output
 _OFFER = "Run `ardiff check --repair`, which keeps all finished work."
@@ -91,16 +92,28 @@ def _claims_problem() -> str | None:
     return f"{IN_USE} holds the claims of a `dvc repro` that has ended" if stale else None
 
 
+def _list_is_whole() -> bool:
+    content = _parse(VARIANTS.read_bytes()) if VARIANTS.is_file() else None
+    return isinstance(content, dict) and all(isinstance(content.get(key), dict) for key in SECTIONS)
+
+
+def _models(params: Params) -> tuple[list[str], list[str]]:
+    """All that DVC knows of, and the students among them."""
+    students = [*params.students, *(listed := read_list())["students"]]
+    return [*params.models, *listed["models"], *students], students
+
+
 def _finished(params: Params) -> Iterator[str]:
     """The long stages whose outputs were made from the plan and the data that lie in out/."""
-    for name in (*params.models, *params.students):
+    models, students = _models(params)
+    for name in models:
         with suppress(OSError, UserError, KeyError):
             ModelFolder.open(MODELS / name)
             if read_json(TRAINING / name / "summary.json")["fingerprint"] == training_of(name).fingerprint:
-                yield from [f"distil@{name}"] * (name in params.students)
-                yield stage_name(f"train/{name}", params.students)
+                yield from [f"distil@{name}"] * (name in students)
+                yield stage_name(f"train/{name}", students)
             if read_json(POOLS / name / "index.json")["fingerprint"] == decoding_of(name):
-                yield stage_name(f"decode/{name}", params.students)
+                yield stage_name(f"decode/{name}", students)
 
 
 def is_damaged() -> bool:
@@ -115,10 +128,13 @@ def refuse_damage(params: Params) -> None:
     problems = [problem] if (problem := _claims_problem()) else []
     if not is_whole:
         problems.append(f"{LOCK} is {'half written or damaged' if LOCK.stat().st_size else 'empty'}")
+    if not _list_is_whole():
+        problems.append(f"{VARIANTS} is missing or damaged")
     if problems:
         raise UserError(f"{' and '.join(problems)}, as happens after a kill or on a full disk. {_OFFER}")
-    for name in (*params.models, *params.students):
-        stage = stage_name(f"train/{name}", params.students)
+    models, students = _models(params)
+    for name in models:
+        stage = stage_name(f"train/{name}", students)
         if stage not in lock["stages"] and stage in _finished(params):
             warn(f"{MODELS / name} is trained, but {LOCK} has no record of it. {_OFFER}")
 
@@ -137,6 +153,9 @@ def repair(params: Params) -> list[str]:
     if _claims_problem():
         IN_USE.unlink()
         done.append(f"Removed {IN_USE}, which only says what a running DVC is using.")
+    if not _list_is_whole():
+        write_list(VARIANTS, {})
+        done.append(f"Emptied {VARIANTS}, which the plan fills again.")
     lock, is_whole = _read_lock()
     if not is_whole:
         copy = work_folder("repair") / f"{hash_files(LOCK)}-{LOCK}"

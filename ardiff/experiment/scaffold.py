@@ -12,9 +12,10 @@ from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
 from ardiff.formats.experiment_folder import FORMAT as MANIFEST_FORMAT
 from ardiff.pipeline.ignore_files import IGNORED, add_ignore_patterns, keep_links_out_of_git
-from ardiff.pipeline.workspace import INPUTS, LINKS, PARAMS
+from ardiff.pipeline.stage_list import write_list
+from ardiff.pipeline.workspace import INPUTS, LINKS, PARAMS, VARIANTS
 
-_MADE = (PARAMS.name, *COPIED, ".dvc")
+_MADE = (PARAMS.name, VARIANTS.name, *COPIED, ".dvc")
 
 
 def place_inputs(folder: Path, splits: Mapping[str, list[Path]]) -> dict[str, dict[Path, Path]]:
@@ -50,6 +51,8 @@ def copy_code(folder: Path) -> None:
     shutil.copytree(PIPELINE / "stages", folder / "stages", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copyfile(PIPELINE / "dvc.yaml", folder / "dvc.yaml")
     write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, **running_code(), "kept": {}})
+    if not (folder / VARIANTS).exists():
+        write_list(folder / VARIANTS, {})
     if not (folder / USER_PACKAGE).exists():
         write_bytes(folder / USER_PACKAGE / "README.md", (PIPELINE / USER_PACKAGE / "README.md").read_bytes())
 

@@ -22,9 +22,9 @@ def refuse(key: str, problem: object) -> NoReturn:
     raise UserError(f"{PARAMS}: {key}: {problem}")
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     nested = {
-        k: _merged(base[k], v)
+        k: merged(base[k], v)
         for k, v in changes.items()
         if isinstance(v, dict) and isinstance(base.get(k), dict)
     }
@@ -32,7 +32,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def changed(base: Section, changes: dict[str, Any], *keys: str) -> Section:
-    return type(base).parse(_merged(base.model_dump(), changes), PARAMS, *keys)
+    return type(base).parse(merged(base.model_dump(), changes), PARAMS, *keys)
 
 
 def check_decoding(settings: dict[str, Any], *keys: str) -> None:

@@ -19,6 +19,7 @@ _WITHOUT_EFFECT = (
     "ardiff/core/interrupts.py",
     "ardiff/pipeline/launch.py",
     "ardiff/pipeline/runtime.py",
+    "ardiff/pipeline/stage_list.py",
     "ardiff/results/provenance.py",
 )
 

@@ -10,11 +10,14 @@ from ardiff.pipeline.workspace import (
     DATA,
     MODELS,
     PLAN,
+    best_point,
     hash_pairs,
+    planned,
     read_plan,
     scored_splits,
     work_folder,
 )
+from ardiff.results.grids import Grid
 
 
 class Training(NamedTuple):
@@ -25,13 +28,21 @@ class Training(NamedTuple):
 
 def training_of(name: str) -> Training:
     job = read_json(PLAN / f"train/{name}.json")
+    if "grid" in job:  # the model is a copy of a trial
+        return training_of(Grid.model_validate(job["grid"]).trial(best_point(name), job["seed"]))
     data_hash = hash_pairs(name, job["dataset"], job["teacher"])
     if job.get("start") and not job["teacher"]:  # it makes its own pairs
         data_hash = hash_values(data_hash, hash_files(DATA / job["dataset"] / "train.jsonl"))
-    fingerprint = hash_values(name, job, data_hash, read_plan(CodeList, f"code/train/{name}").digest)
-    if MANIFEST.is_file():  # a training that an upgrade has kept goes by its old fingerprint
-        fingerprint = read_json(MANIFEST).get("kept", {}).get(fingerprint, fingerprint)
+    (fingerprint,) = fingerprints_under([name], name, data_hash)
     return Training(data_hash, fingerprint, checkpoints_of(name, fingerprint))
+
+
+def fingerprints_under(names: list[str], model: str, data_hash: str) -> list[str]:
+    """Those that a model's training would have under each of these names."""
+    job, code = read_json(PLAN / f"train/{model}.json"), read_plan(CodeList, f"code/train/{model}").digest
+    # A training that an upgrade has kept goes by its old fingerprint.
+    kept = read_json(MANIFEST).get("kept", {}) if MANIFEST.is_file() else {}
+    return [kept.get(own := hash_values(name, job, data_hash, code), own) for name in names]
 
 
 def checkpoints_of(name: str, fingerprint: str) -> Path:
@@ -39,7 +50,7 @@ def checkpoints_of(name: str, fingerprint: str) -> Path:
 
 
 def decoding_of(name: str) -> str:
-    job = read_json(PLAN / f"decode/{name}.json")
+    job = planned(f"decode/{name}")
     splits = scored_splits(job["dataset"])
     return hash_values(
         job,

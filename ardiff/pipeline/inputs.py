@@ -8,6 +8,7 @@ from ardiff.pipeline.checks import input_files, refuse
 from ardiff.pipeline.ignore_files import keep_links_out_of_git
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.report_job import published_files
+from ardiff.pipeline.variants import origin
 from ardiff.pipeline.workspace import (
     DATA,
     DISTILLED,
@@ -20,6 +21,7 @@ from ardiff.pipeline.workspace import (
     SCORES,
     TOKENS,
     TRAINING,
+    TRIALS,
     preview_folder,
 )
 
@@ -38,7 +40,7 @@ def named_inputs(params: Params) -> Iterator[tuple[str, Path]]:
             if os.path.isdir(model := str(protocol.settings.get("model", ""))):  # noqa: PTH112
                 yield f"datasets.{name}.scoring: {protocol.name}", Path(model)
     for name, entry in (params.models | params.students).items():
-        key = f"{'students' if name in params.students else 'models'}.{name}"
+        key = f"{'students' if name in params.students else 'models'}.{origin(name)}"
         for way in ("start", "imported"):
             if folder := getattr(entry, way):
                 yield f"{key}.{way}", Path(folder)
@@ -52,7 +54,7 @@ def _written(params: Params) -> list[Path]:
     return [
         *(PLAN, OUTPUTS, SCORES, LINKS, Path("reports", params.preset), preview_folder(params.preset)),
         *(parent / name for parent in (DATA, TOKENS) for name in params.datasets),
-        *(parent / name for parent in (MODELS, TRAINING, POOLS, DISTILLED) for name in models),
+        *(parent / name for parent in (MODELS, TRAINING, POOLS, DISTILLED, TRIALS) for name in models),
     ]
 
 

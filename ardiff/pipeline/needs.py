@@ -7,6 +7,7 @@ class Need(Settings):
     work: float  # floating-point operations, with more for a network that runs them inefficiently
     memory: float  # bytes for one process on a CPU
     shares: str | None = None  # a cache; stages with the same one take turns, and so fill it only once
+    after: list[str] = []  # stages that must come first, though DVC knows of no dependency: a grid's trials
 
 
 class Needs(Settings):

@@ -101,6 +101,8 @@ class ModelEntry(Settings):
     anchor: float | None = None
     recipe: Annotated[dict[str, Any] | None, BeforeValidator(_accept_a_recipes_name)] = None
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
+    seeds: int = Field(default=1, ge=1, le=100)  # trainings, with `seed` and those that follow it
+    grid: dict[str, Any] = {}  # values to try, by dotted key; the best on validation data is kept
     repeats: str | None = None  # another model, to train again with this seed
     imported: str | None = None  # a model folder, to take in place of training
     start: str | None = None  # a model folder, to train on from

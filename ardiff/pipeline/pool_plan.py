@@ -18,7 +18,8 @@ from ardiff.pipeline.checks import check_decoding, refuse, split_named
 from ardiff.pipeline.params import ExperimentEntry
 from ardiff.pipeline.resolved_models import Roster
 from ardiff.pipeline.scoring_jobs import Picking
-from ardiff.pipeline.workspace import PARAMS
+from ardiff.pipeline.variants import Point
+from ardiff.pipeline.workspace import MARK, PARAMS
 from ardiff.results.scores import Kind
 
 _TRAJECTORIES = 3
@@ -54,10 +55,26 @@ class PoolPlan:
         if not self.kinds:
             refuse("experiments", "nothing is scored. Add an experiment of kind main.")
 
+    def _first_row(self, model: str) -> PoolJob | None:
+        """Of the model's first main experiment, or else of any other."""
+        return self._first.get((model, True)) or self._first.get((model, False))
+
+    def validation(self, model: str, point: Point) -> PoolJob:
+        """What a grid's point is judged by: its model's first row, on validation data."""
+        if not (job := self._first_row(model)):
+            blueprint = self.roster.blueprints[model]
+            steps = min(blueprint.family.default_steps, blueprint.family.most_steps(blueprint) or 1)
+            request = make_request(blueprint, None, steps, self.roster.decoding[model])
+            job = PoolJob(split="valid", sources=None, request=request, k=1)
+        return job.model_copy(update={"split": "valid", "variant": point.variant})
+
+    def add_trial(self, trial: str, job: PoolJob) -> None:
+        self.pools[trial][job.name] = job
+        self._first.setdefault((trial, True), job)
+
     def scored(self, model: str) -> ScoredDecoding:
-        """The first row of the model's first main experiment, or else of any other."""
         blueprint, given = self.roster.blueprints[model], self.roster.decoding[model]
-        job = self._first.get((model, True)) or self._first.get((model, False))
+        job = self._first_row(model)
         request = job.request if job else make_request(blueprint, None, 1, given)
         return ScoredDecoding(
             family=blueprint.architecture.family.name,
@@ -83,7 +100,7 @@ class PoolPlan:
 
     def _models(self, key: str, experiment: ExperimentEntry) -> list[str]:
         entries = self.roster.entries
-        originals = [name for name, entry in entries.items() if not entry.repeats]
+        originals = [name for name, entry in entries.items() if not entry.repeats and MARK not in name]
         chosen = []
         for pattern in experiment.models:
             if not (matches := [name for name in originals if fnmatchcase(name, pattern)]):

@@ -1,9 +1,10 @@
 """The models and students of params.yaml, each with all its settings filled in."""
 
 import os
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ardiff.core.code import hash_code
 from ardiff.core.errors import suggest, warn
@@ -13,13 +14,17 @@ from ardiff.models.architecture import Architecture, CheckpointSettings, route_s
 from ardiff.models.blueprints import make_blueprint
 from ardiff.models.folder import ModelFolder
 from ardiff.models.model import Blueprint, Model
+from ardiff.models.sampler import usual_request
 from ardiff.models.storage import read_blueprint
 from ardiff.pipeline.checks import changed, check_decoding, hash_inputs, refuse
 from ardiff.pipeline.lengths import fitted_to_checkpoint, fitted_to_data
 from ardiff.pipeline.params import ModelEntry, Params, StudentEntry
-from ardiff.pipeline.workspace import MODELS, PARAMS
+from ardiff.pipeline.variants import Variants
+from ardiff.pipeline.workspace import MARK, MODELS, PARAMS
 from ardiff.training.job import TrainJob
 from ardiff.training.start import Start
+
+TEACHING_STEPS = 20
 
 
 def _teacher(entry: ModelEntry) -> str | None:
@@ -28,6 +33,8 @@ def _teacher(entry: ModelEntry) -> str | None:
 
 class Roster:
     def __init__(self, params: Params) -> None:
+        self.variants = Variants(params)
+        params, self._key = self.variants.params, self.variants.key
         datasets = {
             name: dataset.model_copy(update={"tokenizer": fitted_to_data(name, dataset)})
             for name, dataset in params.datasets.items()
@@ -52,8 +59,33 @@ class Roster:
             self._check_teacher(name)
         self.decoding = {name: self._decoding(name, entry) for name, entry in self.entries.items()}
 
-    def _key(self, name: str) -> str:
-        return f"{'students' if name in self.params.students else 'models'}.{name}"
+    def at(self, index: int) -> Self:
+        """As it would be if each grid's best were its point of this index, or else its last."""
+        view = copy(self)
+        view.entries, view.blueprints = dict(self.entries), dict(self.blueprints)
+        view.training, view.decoding = dict(self.training), dict(self.decoding)
+        for name, points in self.variants.points.items():
+            entry, point = self.entries[name], points[min(index, len(points) - 1)]
+            trial, own = point.trials[entry.seed], {"repeats": entry.repeats, "decoding": point.decoding}
+            view.entries[name] = self.entries[trial].model_copy(update=own)
+            view.blueprints[name], view.training[name] = self.blueprints[trial], self.training[trial]
+            view.decoding[name] = view._decoding(trial, view.entries[name])
+        for name in self.params.students:
+            view._check_teacher(name)
+            if view._teaching(teacher := str(self.training[name].teacher)) != self._teaching(teacher):
+                refuse(
+                    f"{self._key(teacher)}.grid",
+                    f"{name} is planned before this teacher is picked, so its points must share their "
+                    "family, start, lengths and usual decoding. Search without the student first.",
+                )
+        return view
+
+    def _teaching(self, teacher: str) -> tuple[object, ...]:
+        """All that a student's jobs take from its teacher."""
+        blueprint = self.blueprints[teacher]
+        shape = blueprint.architecture.model_dump(include={"checkpoint", "source_length", "target_length"})
+        family, continues = blueprint.architecture.family.name, bool(self.entries[teacher].start)
+        return family, continues, shape, usual_request(blueprint, TEACHING_STEPS)
 
     def _entry(self, name: str) -> ModelEntry:
         entry, key = self._given[name], self._key(name)
@@ -78,7 +110,9 @@ class Roster:
         originals = {
             n: e
             for n, e in self._given.items()
-            if e.dataset == entry.dataset and _teacher(e) == _teacher(entry) and not (e.repeats or e.imported)
+            if e.dataset == entry.dataset
+            and _teacher(e) == _teacher(entry)
+            and not (e.repeats or e.imported or MARK in n)
         }
         if entry.repeats not in originals:
             refuse(
@@ -233,7 +267,9 @@ class Roster:
     def _check_teacher(self, name: str) -> None:
         job, key = self.training[name], self._key(name)
         assert job.teacher is not None and job.distillation is not None
-        teachers = [other for other in self.params.models if self.training[other].dataset == job.dataset]
+        teachers = [
+            n for n in self.params.models if self.training[n].dataset == job.dataset and MARK not in n
+        ]
         if job.teacher not in teachers:
             hint = suggest(job.teacher, teachers) if teachers else "Add one."
             refuse(f"{key}.teacher", f"no model '{job.teacher}' of this data set is under models. {hint}")

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ardiff.core.errors import Paused, UserError, exit_on_user_error, warn
-from ardiff.core.files import hash_values
+from ardiff.core.files import hash_values, read_json
 from ardiff.pipeline.earlier_trainings import restore_training
 from ardiff.pipeline.runtime import BEGAN, Context
 from ardiff.pipeline.slurm_task import LONG_STAGES, Task
-from ardiff.pipeline.workspace import home, read_context, work_folder
+from ardiff.pipeline.stage_list import is_gone
+from ardiff.pipeline.workspace import PLAN, home, read_context, work_folder
 
 _SECONDS_TO_SAVE, _MOST_SECONDS_BETWEEN_QUESTIONS, _MOST_IN_VAIN = 120, 30, 3
 _CUT_BY_SLURM = ("TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL")
@@ -178,5 +179,8 @@ def hand_to_slurm(command: list[str]) -> None:
         case ["-m", module, name] if (stage := module.removeprefix("stages.")) in LONG_STAGES:
             with exit_on_user_error():
                 if (context := read_context()).runtime.executor == "slurm":
-                    _run_on_slurm(stage, name, context)
-                    sys.exit()
+                    if is_gone(stage, name):
+                        sys.exit()
+                    if "grid" not in read_json(PLAN / f"{stage}/{name}.json"):  # or it only copies a trial
+                        _run_on_slurm(stage, name, context)
+                        sys.exit()

@@ -2,13 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from ardiff.core.errors import UserError
 from ardiff.core.files import hash_files, model_files, read_json
 from ardiff.core.settings import Settings
 from ardiff.pipeline.runtime import ON_NODE, Context
+from ardiff.results.grids import BY_POINT, grid_in
 
 PARAMS, INPUTS = Path("params.yaml"), Path("data")
+VARIANTS = Path("variants.yaml")  # the models that `seeds` and `grid` add, for dvc.yaml
+MARK = "+"  # in the names of those models; no name in params.yaml can hold it
+TRIALS = Path("out/trials")
 LINKS = Path(".elsewhere")  # to the inputs outside data/
 PLAN, DATA, TOKENS, DISTILLED, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
     Path("out", name)
@@ -18,9 +23,21 @@ PLAN, DATA, TOKENS, DISTILLED, MODELS, TRAINING, POOLS, OUTPUTS, SCORES = (
 Job = TypeVar("Job", bound=Settings)
 
 
+def best_point(model: str) -> str:
+    grid = grid_in(TRAINING / model)
+    if grid.get("digest") != read_json(PLAN / f"train/{model}.json")["digest"]:
+        raise UserError(f"the best point of the grid of {model} is not picked yet. Run `dvc repro`.")
+    return grid["best"]
+
+
+def planned(name: str) -> Any:
+    """The content of a job. For a grid's model, it is that of the best point."""
+    content = read_json(PLAN / f"{name}.json")
+    return content[BY_POINT][best_point(name.rpartition("/")[2])] if BY_POINT in content else content
+
+
 def read_plan(kind: type[Job], name: str) -> Job:
-    path = PLAN / f"{name}.json"
-    return kind.parse(read_json(path), path)
+    return kind.parse(planned(name), PLAN / f"{name}.json")
 
 
 def read_context() -> Context:

@@ -22,12 +22,8 @@ datasets:
     scoring: {protocols: [bleu], lowercase: true}
 
 models:
-  ardiff: {dataset: multi30k, family: ardiff, anchor: 2}
-  genie: {dataset: multi30k, family: genie}
-  ardiff-1: {dataset: multi30k, repeats: ardiff, seed: 1}
-  genie-1: {dataset: multi30k, repeats: genie, seed: 1}
-  ardiff-2: {dataset: multi30k, repeats: ardiff, seed: 2}
-  genie-2: {dataset: multi30k, repeats: genie, seed: 2}
+  ardiff: {dataset: multi30k, family: ardiff, anchor: 2, seeds: 3}
+  genie: {dataset: multi30k, family: genie, seeds: 3}
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10]}

@@ -22,6 +22,7 @@ from ardiff.reporting.layout.document import Figure, Section, Table
 from ardiff.reporting.layout.pages import render
 from ardiff.reporting.layout.terms import with_terms
 from ardiff.reporting.tables import detail_tables, score_tables
+from ardiff.reporting.tables.grid_tables import grid_tables
 from ardiff.reporting.tables.provenance_table import provenance_section
 from ardiff.reporting.tables.results_csv import results_csv
 from ardiff.reporting.tables.settings_tables import settings_tables
@@ -125,6 +126,7 @@ def _model_section(name: str, run: Results, key: str) -> Section:
     dataset = run.datasets[key]
     sizes = ", ".join(f"{size:,} {split}" for split, size in dataset.sizes.items())
     blocks: list[Table | Figure] = [
+        *grid_tables(name, run, key),
         *settings_tables(name, run, key),
         *curves.training_figures(name, run, key),
         *timestep_figures(name, run, key),

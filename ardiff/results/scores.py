@@ -7,6 +7,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.files import read_versioned
 from ardiff.core.settings import Settings
 from ardiff.formats.results import FORMAT, from_format_1
+from ardiff.results.grids import Grid
 from ardiff.results.provenance import Provenance
 
 # The table or figure that an experiment feeds. Experiments of one kind and data set share it.
@@ -140,6 +141,7 @@ class TrainedModel(Settings):
     teacher: Teacher | None = None
     seed: int
     repeats: str | None  # the model that this one repeats with another training seed
+    grid: Grid | None = None  # that it is the best of; its repeats leave this out
     imported: bool  # made by `ardiff import`, so its training is unknown
     checkpoint: str | None = None  # the name of the pretrained network that it is built on
     seen: bool | None = None  # whether that was trained on this data set, if the user has said

@@ -48,6 +48,8 @@ class Scheduler:
                 return
             machine, reading, stale = looking.result(), meanwhile.submit(read_graph), set(stale_stages())
             graph, needs = reading.result(), read_plan(Needs, "needs").stages
+        for waiting, need in needs.items():
+            graph[waiting].update(need.after)
         jobs = jobs or default_jobs(graph, needs, self.runtime, machine)
         queue = Queue(narrowed(graph, targets), stale - {"plan"}, needs, self.runtime, machine.free_memory)
         self.long_stages, self.left = set(needs), queue.left

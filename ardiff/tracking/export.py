@@ -13,6 +13,8 @@ _LOCAL_TAGS = ("process", "fingerprint", "model_uri", "mlflow.", "uncommitted")
 def cited_runs(results: Results) -> list[str]:
     cited = [*(model.run_id for model in results.models.values()), *(row.run_id for row in results.results)]
     cited += [row.run_id for row in results.baselines if row.run_id]
+    points = (point for model in results.models.values() if model.grid for point in model.grid.points)
+    cited += [run for point in points for each in point.trials for run in (each.training_run_id, each.run_id)]
     return list(dict.fromkeys(cited))
 
 

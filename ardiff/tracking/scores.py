@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ardiff.core.files import hash_values
+from ardiff.results.grids import GridPoint, Validation
 from ardiff.results.scores import Baseline, Dataset, Result, Score, TrainedModel
 from ardiff.tracking.provenance import provenance_tags
 from ardiff.tracking.tracker import Tracker
@@ -36,6 +37,28 @@ def log_baseline(tracker: Tracker, baseline: Baseline, scores: dict[str, float],
     same_data = f"tags.data_hash = '{dataset.data_hash}' and params.dataset = '{baseline.dataset}'"
     take_over(tracker, baseline.name, fingerprint, parameters, same_data, scores)
     with tracker.ending(tracker.start(baseline.name, fingerprint, parameters, tags)) as run_id:
+        tracker.log_once(run_id, 0, scores)
+    return run_id
+
+
+def log_trial(
+    tracker: Tracker,
+    about: Mapping[str, Any],
+    point: GridPoint,
+    validation: Validation,
+    training_run_id: str,
+    dataset: Dataset,
+) -> str:
+    """One seed of a grid's point, on validation data."""
+    parameters = {**about, "split": "valid", "n": validation.n, "grid": point.settings}
+    parameters |= point.model_dump(include={"sampler", "steps", "k"})
+    scores = validation.scores | {"repeat_rate": validation.repeat_rate}
+    fingerprint = hash_values(parameters, training_run_id, scores)
+    if run_id := tracker.finished(fingerprint):
+        return run_id
+    tags = {"stage": "trial", "data_hash": dataset.data_hash, **tracker.link_to_training(training_run_id)}
+    name = f"validate {about['model']}+{point.name}+seed={about['seed']}"
+    with tracker.ending(tracker.start(name, fingerprint, parameters, tags)) as run_id:
         tracker.log_once(run_id, 0, scores)
     return run_id
 

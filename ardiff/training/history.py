@@ -5,6 +5,7 @@ from typing import Self
 
 from ardiff.core.files import read_versioned, write_json
 from ardiff.core.settings import Settings
+from ardiff.results.grids import Grid
 from ardiff.results.provenance import Provenance
 
 FORMAT = 2  # 1 lacks only keys that have defaults
@@ -52,6 +53,7 @@ class TrainingSummary(Settings):
     cut_rate: float | None = None  # per cent of validation sources, if the model has its own tokenizer
     cuts: dict[str, int] | None = None  # likewise: the training texts of each side, and those cut
     history: History
+    grid: Grid | None = None  # if the model is a copy of the best trial
 
     def write(self, folder: Path) -> None:
         """With the curves beside it, as DVC plots them."""

@@ -88,22 +88,31 @@ def test_the_demo_writes_beside_the_published_reports():
     assert {path.parent.name for path in REPORTS.glob("*/runs.json")} == set(PUBLISHED)
 
 
+def work_by_model_and_seed(plan):
+    cells = plan._sweep()[1]
+    return {
+        (entry.repeats or name, entry.seed): (
+            plan.training[name],
+            plan.trajectories[name],
+            [cell.model_dump(exclude={"model"}) for cell in cells if cell.model == name],
+        )
+        for name, entry in plan.entries.items()
+    }
+
+
 @pytest.mark.parametrize("report", PUBLISHED)
 def test_the_preset_is_what_made_its_report(report):
     published = Params.read(REPORTS / report / "params.yaml")
     preset = published.preset
     assert report.startswith(preset)
     params = read_preset(preset)
-    keep_models(params, {*published.models, *published.students})
+    keep_models(
+        params, {name for name, entry in (published.models | published.students).items() if not entry.repeats}
+    )
     ours, theirs = Plan(Params.parse(params, preset)), Plan(published)
     shared = {"preset", "runtime", "datasets"}
     assert ours.params.model_dump(include=shared) == published.model_dump(include=shared)
-    assert ours._kinds == theirs._kinds
-    assert (ours.training, ours.pools, ours.trajectories) == (
-        theirs.training,
-        theirs.pools,
-        theirs.trajectories,
-    )
+    assert work_by_model_and_seed(ours) == work_by_model_and_seed(theirs)
 
 
 @pytest.mark.parametrize("report", PUBLISHED)
