@@ -25,18 +25,21 @@ from ardiff.models.blueprints import build_model, make_blueprint
 from ardiff.models.storage import save_model, vocabulary_of
 from ardiff.nn.devices import describe
 from ardiff.nn.settings import NetworkSettings
+from ardiff.tokens.source_form import SourceForm
 from ardiff.tokens.tokenizer import Tokenizer
 
 TOKENS, STEPS = 24, 2
-# Random drafts would all be rejected, so block diffusion's weights are made to agree with this assumption.
-DRAFTING_PASSES = TOKENS // 2
+# Random drafts would all be rejected, so block diffusion's are made to miss at just these positions.
+# It then takes the passes that a model trained on Multi30k needs for 24 tokens. An export takes more, of fewer rows.
+_MISSED = 4, 5, 8, 12, 13, 16, 20
+DRAFTING_PASSES = {"torch": 9, "onnxruntime": 12}
 FAMILIES = {
     "ardiff-plus": "skip",
     "block-diffusion": "checked-drafts",
     "transformer": "greedy",
 }  # and samplers
-_PASSES = {"ardiff-plus": STEPS, "block-diffusion": DRAFTING_PASSES, "transformer": TOKENS}
-_DRAFTING = "block-diffusion"  # an export holds no graph of its pass
+_PASSES = {"ardiff-plus": STEPS, "transformer": TOKENS}
+_DRAFTING = "block-diffusion"
 _SPECIALS = ["<pad>", "<s>", "</s>", "<mask>", "<unk>"]
 _CPU = torch.device("cpu")
 _TURN_SECONDS, _FEWEST_ROUNDS = 0.05, 3
@@ -70,10 +73,10 @@ def _script_drafts(model: TokenModel) -> None:
     """Each position's vector drowns all else, so that the position alone decides what is predicted there.
 
     A draft is read at its token's position, and its check at the one before. They differ where the sign
-    turns, and that ends a pass.
+    turns, and there the draft is rejected.
     """
-    ends = torch.linspace(1, TOKENS, DRAFTING_PASSES).round()
-    turns = (torch.arange(TOKENS + 1)[:, None] >= ends).sum(1, keepdim=True)
+    turns = (torch.arange(TOKENS + 1)[:, None] >= torch.tensor(_MISSED)).sum(1, keepdim=True)
+    model.embedding.weight[-2] = -model.embedding.weight[-1]
     model.positions.weight.copy_((-1) ** turns * 1000 * model.embedding.weight[-1])
 
 
@@ -83,6 +86,7 @@ def _write_model(folder: Path, family: str, shape: Shape, tokenizer: Tokenizer) 
     architecture = Architecture(
         family=Choice(name=family),
         network=shape.network,
+        source_form=SourceForm(),
         source_length=TOKENS,
         target_length=TOKENS + (2 if family == "ardiff-plus" else 1),
     )
@@ -114,7 +118,7 @@ def _ours(
     for family, sampler in FAMILIES.items():
         folder = home / family
         _write_model(folder, family, shape, tokenizer)
-        for engine in ["torch", *["onnxruntime"] * (exports and family != _DRAFTING)]:
+        for engine in ["torch", *["onnxruntime"] * exports]:
             if engine == "onnxruntime":
                 to_onnx.export(folder, precisions)
             for precision in precisions:
@@ -173,7 +177,8 @@ def _shape_rows(
             for (_, family, engine), rate in sorted(
                 zip(keys, rates, strict=True), key=lambda r: (r[0][1], -r[1])
             ):
-                assumed = f", if {TOKENS} tokens take {DRAFTING_PASSES} passes" * (family == _DRAFTING)
+                passes = DRAFTING_PASSES[engine] if family == _DRAFTING else _PASSES[family]
+                assumed = f", if {TOKENS} tokens take {passes} passes" * (family == _DRAFTING)
                 yield {
                     "name": f"{family}, width {shape.width}, batch {batch}, {precision}, {engine}{assumed}",
                     "family": family,
@@ -181,7 +186,7 @@ def _shape_rows(
                     "batch": batch,
                     "precision": precision,
                     "engine": engine,
-                    "passes": _PASSES[family],
+                    "passes": passes,
                     "unit": "sentences/s",
                     "rate": rate,
                     "baseline": f"CTranslate2 {peer.library().__version__}, greedy",

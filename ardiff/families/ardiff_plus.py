@@ -75,6 +75,8 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
 
     timestep_table: Tensor  # f[t, n]
     alpha_bar: Tensor
+    gains: Tensor  # [T, 1]: they fade z out where it no longer tells tokens apart
+    time_waves: Tensor  # [T, WAVES]
 
     def __init__(self, blueprint: Blueprint, vocabulary: Vocabulary) -> None:
         super().__init__(blueprint, vocabulary)
@@ -90,6 +92,9 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
         self.schedule = self.signal_left(blueprint)
         self.register_buffer("timestep_table", blueprint.tables["timesteps"], persistent=False)
         self.register_buffer("alpha_bar", self.schedule.float(), persistent=False)
+        alpha_bar, T = self.alpha_bar[:, None], len(self.alpha_bar)
+        self.register_buffer("gains", (alpha_bar / (alpha_bar + 8 / D)).sqrt(), persistent=False)
+        self.register_buffer("time_waves", waves((torch.arange(T) / T).sqrt()), persistent=False)
 
     @classmethod
     def signal_left(cls, blueprint: Blueprint) -> Tensor:
@@ -117,7 +122,8 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
         most = self.architecture.target_length - 2
         if self.length is None:
             return torch.full_like(memory.lengths, most, dtype=torch.float32)
-        return self.length(memory).detach().nan_to_num(1).clamp(1, most)
+        lengths = self.length(memory).detach()
+        return lengths.where(lengths > 1, 1).clamp(max=most)  # NaN becomes 1 too
 
     def jitter(self, noise: RowNoise, temperature: float) -> Tensor:
         """[R]: the chance in each canvas's length."""
@@ -129,12 +135,14 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
         return (text_lengths + jitter).round().long().clamp(1, self.architecture.target_length)
 
     def canvas(self, lengths: Tensor, L: Any, memory: Memory) -> Canvas:
-        N, D = self.positions.weight.shape
-        n = torch.arange(L, device=self.device)
-        inside, share = n < lengths[:, None], ((n + 0.5) / lengths[:, None]).clamp(max=1)
-        states = self.positions((n / self.stretch).long().clamp(max=N - 1)).expand(*inside.shape, D) * D**0.5
-        if self.places is not None:
-            states = states + self.places(share, lengths[:, None] - n, memory)
+        N, D = self.architecture.target_length, self.architecture.network.width
+        n, lengths = torch.arange(L, device=self.device), lengths[:, None]
+        inside, share = n < lengths, ((n + 0.5) / lengths).clamp(max=1)
+        states = self.positions((n / self.stretch).long().clamp(max=N - 1)) * D**0.5
+        if self.places is None:
+            states = states.expand(*inside.shape, D)
+        else:
+            states = states + self.places(share, lengths - n, memory)
         padding = torch.where(inside, 0.0, -torch.inf)[:, None, None]
         biases = [padding + each.attention_bias(n) for each in cast(Iterable[Neighbours], self.neighbours)]
         columns = (share * N).long().clamp(max=N - 1)
@@ -142,9 +150,8 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
 
     def denoise(self, z: Tensor, f: Tensor, draft: Tensor, canvas: Canvas, memory: Memory) -> Tensor:
         """h [R, L, D], where h·tableᵀ + bias are z_0's logits. `draft` is an earlier E[z_0], or 0."""
-        D, alpha_bar = z.shape[-1], self.alpha_bar[f][..., None]
-        gain = (alpha_bar / (alpha_bar + 8 / D)).sqrt()  # fades z out where it no longer tells tokens apart
-        x = canvas.states + self.state_in(z * gain) + self.time_in(waves((f / len(self.alpha_bar)).sqrt()))
+        D = self.architecture.network.width
+        x = canvas.states + self.state_in(z * self.gains[f]) + self.time_in(self.time_waves[f])
         x = self.dropout(x if self.draft_in is None else x + self.draft_in(draft))
         for i, (layer, source) in enumerate(self.layers_with(memory)):
             x = self.neighbours[i](x, canvas.inside) if self.neighbours else x

@@ -5,22 +5,30 @@ blocks of M partly masked tokens, each of which sees itself and the clean tokens
 """
 
 from collections.abc import Iterable
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
-from ardiff.families.shared.blocks import CachedBlocks, Noisy, positions_of, through_layers
+from ardiff.families.shared.blocks import CachedBlocks, Noisy, Past, after, positions_of, through_layers
 from ardiff.families.shared.checkpoint_drafts import CheckpointDrafts
 from ardiff.families.transformer import Transformer
 from ardiff.models.architecture import Vocabulary
-from ardiff.models.interfaces import BlockDrafter, BlockReader
+from ardiff.models.interfaces import BlockDrafter, BlockReader, Graph
 from ardiff.models.model import Batch, Blueprint, Cost, Model
 from ardiff.nn.layers import DecoderLayer, Memory
 from ardiff.nn.randomness import RowNoise
+
+_EPSILON = torch.finfo(torch.float32).eps
+
+
+class _Pass(NamedTuple):
+    states: Tensor  # [R, C, D]
+    blocks: Tensor  # [R, J·M, D]
+    fresh: Tensor  # the keys and values of both
+    written: Tensor  # [R, C]: the tokens' positions
 
 
 class BlockDiffusion(Transformer, BlockDrafter):
@@ -52,8 +60,12 @@ class BlockDiffusion(Transformer, BlockDrafter):
 
     def linked(self, states: Tensor, before: Tensor) -> Tensor:
         """Masks' states, mended for the token before each, so that a draft's tokens suit one another."""
-        D = states.shape[-1]
-        return states + self.link(torch.cat([F.rms_norm(states, (D,)), self.embedding(before) * D**0.5], -1))
+        unit = (
+            states * (states.square().mean(-1, keepdim=True) + _EPSILON).rsqrt()
+        )  # rms_norm does not export
+        return states + self.link(
+            torch.cat([unit, self.embedding(before) * self.embedding.embedding_dim**0.5], -1)
+        )
 
     def both_states(self, clean: Tensor, noisy: Tensor, starts: Tensor, memory: Memory) -> list[Tensor]:
         """`noisy` [R, L] begins at position 1. `starts` [R, L] says where each one's block begins."""
@@ -71,22 +83,59 @@ class BlockDiffusion(Transformer, BlockDrafter):
         return self.token_loss(settled, following, following != PAD) + self.options.draft_weight * draft_loss
 
     def block_reader(self, encoded: Memory, k: int) -> BlockReader:
-        return _Reader(self, encoded, k)
+        return (_ExportedReader if "read" in self.exported else _Reader)(self, encoded, k)
+
+    def read(self, tokens: Tensor, first: Tensor, blocks: Tensor, starts: Tensor, past: Past) -> _Pass:
+        C, M = tokens.shape[1], blocks.shape[2]
+        written, drafted = positions_of(first, C, starts, M)
+        x = self.embed_at(torch.cat([tokens, blocks.flatten(1)], 1), torch.cat([written, drafted], 1))
+        x, fresh = after(past, cast(Iterable[DecoderLayer], self.layers), x, written, starts, M)
+        return _Pass(x[:, :C], x[:, C:], fresh, written)
+
+    def _read_and_score(self, *given: Any) -> _Pass:
+        done = self.read(*given)
+        return done._replace(states=self.logits(done.states))
+
+    def draft_logits(self, states: Tensor, before: Tensor) -> Tensor:
+        return self.logits(self.linked(states, before))
+
+    def graphs(self, batch: Batch, k: int) -> dict[str, Graph]:
+        graphs = super().graphs(batch, k)
+        memory, tokens = graphs["encode"].function(batch), batch.source.repeat_interleave(k, 0)
+        x, (R, S) = memory.states.repeat_interleave(k, 0), tokens.shape
+        cache = torch.stack([x.roll(i, 2) for i in range(2 * len(self.layers))])
+        first, blocks = torch.arange(R) % S, tokens[:, None].repeat(1, k, 1)
+        past, starts = Past(cache, memory.keys_values, memory.bias), first[:, None] + 1 + torch.arange(k)
+        return graphs | {
+            "read": Graph(self._read_and_score, (tokens, first, blocks, starts, past)),
+            "draft": Graph(self.draft_logits, (x, tokens), rough=True),
+        }
 
 
 class _Reader(CachedBlocks):
     def __init__(self, model: BlockDiffusion, memory: Memory, k: int) -> None:
-        layers = cast(Iterable[DecoderLayer], model.layers)
-        super().__init__(layers, memory, k, model.architecture.target_length, model.options.block)
-        self.model = model
+        super().__init__(memory, k, model.architecture.target_length, model.options.block)
+        self.model, self.one_pass = model, model.exported.get("read", model.read)
 
     def read(self, tokens: Tensor, first: Tensor, blocks: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
-        written, drafted = positions_of(first, tokens.shape[1], starts, blocks.shape[2])
-        x = self.model.embed_at(torch.cat([tokens, blocks.flatten(1)], 1), torch.cat([written, drafted], 1))
-        return self.through_layers(x, written, starts)
+        done = self.one_pass(tokens, first, blocks, starts, self.past(first))
+        self.remember(done.fresh, done.written)
+        return done.states, done.blocks.view(*blocks.shape, done.blocks.shape[2])
 
     def next_scores(self, states: Tensor) -> Tensor:
         return self.model.logits(states)
 
     def draft_scores(self, states: Tensor, before: Tensor) -> Tensor:
-        return self.model.logits(self.model.linked(states, before))
+        return self.model.draft_logits(states, before)
+
+
+class _ExportedReader(_Reader):
+    """Its tokens' states are their logits."""
+
+    cheap_passes = True
+
+    def next_scores(self, states: Tensor) -> Tensor:
+        return states
+
+    def rough_draft_scores(self, states: Tensor, before: Tensor) -> Tensor:
+        return self.model.exported.get("draft", self.model.draft_logits)(states, before)

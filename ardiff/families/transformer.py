@@ -100,7 +100,7 @@ class Transformer(TokenModel, NextToken, TextScorer, Exportable):
                 if len(parents) < len(past[0]):
                     sources, bias = [part[parents] for part in sources], bias[parents]
                 past = [part.index_select(0, parents) for part in past]
-            logits, *past = self.exported["advance"](tokens, past, sources, bias)
+            logits, *past = self.exported.get("advance", self._advance)(tokens, past, sources, bias)
             return logits
 
         return advance

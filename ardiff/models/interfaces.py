@@ -130,6 +130,7 @@ class BlockReader(ABC):
     """The cached decoder of one batch. Its states mean something only to its own methods."""
 
     block: int  # the largest M, which is the number of positions in a block
+    cheap_passes = False  # whether one more pass costs less than carrying blocks that may go unused
     prefixes: Tensor | None = None  # [R, N]: tokens that the sampler must write, and padding where it is free
 
     @abstractmethod
@@ -148,6 +149,10 @@ class BlockReader(ABC):
     @abstractmethod
     def draft_scores(self, states: Tensor, before: Tensor) -> Tensor:
         """From masks' states, the logits of their own tokens. `before` holds the token left of each."""
+
+    def rough_draft_scores(self, states: Tensor, before: Tensor) -> Tensor:
+        """For a draft that will be checked, so a reader may replace this with something near and quicker."""
+        return self.draft_scores(states, before)
 
     @abstractmethod
     def keep(self, sources: Tensor) -> None:
@@ -248,6 +253,7 @@ class Graph(NamedTuple):
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
+    rough: bool = False  # its result cannot change the text, so its weights may always be rounded
 
 
 class Exportable(ABC):

@@ -51,11 +51,11 @@ class Places(nn.Module):
         self.place, self.source = nn.Linear(2 * WAVES, width, bias=False), nn.Linear(width, width, bias=False)
 
     def forward(self, share: Tensor, remaining: Tensor, memory: Memory) -> Tensor:
-        B, S, _ = memory.states.shape
+        B, S = memory.states.shape[:2]
         places = self.place(torch.cat([waves(share), waves((remaining / _END_IN_SIGHT).clamp(0, 1))], -1))
-        between_start_and_end = share.view(B, -1, 1) * (memory.lengths.view(B, 1, 1) - 2) + 0.5
+        between_start_and_end = share.view(B, -1, 1) * (memory.lengths.view(-1, 1, 1) - 2) + 0.5
         weights = (1 - (between_start_and_end - torch.arange(S, device=share.device)).abs()).clamp(min=0)
-        return places + (weights @ self.source(memory.states)).view(places.shape)
+        return places + (weights @ self.source(memory.states)).view_as(places)
 
 
 class Neighbours(nn.Module):

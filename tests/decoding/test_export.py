@@ -31,7 +31,7 @@ UNSIZED = {"name": "ardiff-plus", "predicted_length": False, "relative_positions
 def untrained(family):
     model = tiny.sensitive(tiny.model(family, TOKENIZER.vocab_size, encoder_layers=1))
     with torch.no_grad():
-        if family == "transformer":
+        if family in ("transformer", "block-diffusion"):
             model.output_bias[TOKENIZER.end] += 2  # so that texts end at different positions
         elif hasattr(model, "write_only"):
             model.write_only(torch.arange(4, TOKENIZER.vocab_size, 2))
@@ -67,6 +67,9 @@ def pools(generator, sources, k, sampler=None, steps=3, **settings):
         ("transformer", {"k": 1}),
         ("transformer", {"k": 4}),
         ("transformer", {"k": 3, "sampler": "nucleus"}),
+        ("block-diffusion", {"k": 1}),
+        ("block-diffusion", {"k": 3, "temperature": 1.0, "draft_length": 1}),
+        ("block-diffusion", {"k": 2, "sampler": "beam"}),
     ],
     ids=str,
 )
@@ -103,6 +106,25 @@ def rewrite(folder, name, change):
     with zipfile.ZipFile(folder / FILE, "w") as archive:
         for member, content in members.items():
             archive.writestr(member, content)
+
+
+def test_block_diffusion_drafts_in_torch_if_its_export_is_from_before_it_had_those_graphs(
+    exported, tmp_path, capsys
+):
+    folder = shutil.copytree(exported("block-diffusion"), tmp_path / "model")
+    earlier = {"graphs": {"fp32": ["encode", "advance"]}}
+    rewrite(folder, "index.json", lambda index: json.dumps(json.loads(index) | earlier))
+    generator = ardiff.load(folder, "cpu")
+    assert generator.generate(SENTENCES) == ardiff.load(exported("block-diffusion"), "cpu").generate(
+        SENTENCES
+    )
+    assert generator.engine() == "onnxruntime" and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("how", [{"sampler": "unchecked-drafts", "confidence": 0.0}, {"prefix": "er liest"}])
+def test_rounded_drafts_never_reach_the_text(exported, how):
+    expected = Generator(untrained("block-diffusion"), TOKENIZER).generate(SOURCES, **how)
+    assert ardiff.load(exported("block-diffusion"), "cpu").generate(SOURCES, **how) == expected
 
 
 def retrain(folder, _):

@@ -7,6 +7,8 @@ import pytest
 import torch
 
 import tiny
+from ardiff.decoding.export.runtime import with_graphs
+from ardiff.decoding.export.to_onnx import trace
 from ardiff.models.model import Batch
 
 SOURCES = tiny.copying_pairs().sources
@@ -100,6 +102,9 @@ def test_good_drafts_give_the_greedy_text_in_under_half_the_passes():
     texts_and_passes(model, sources, "checked-drafts")
     hook.remove()
     assert sum(calls) == few.sum()
+    exported = with_graphs(model, trace(model, ["fp32"])["fp32"])
+    apart, smaller = texts_and_passes(exported, sources, "checked-drafts")
+    assert apart == greedy and few.sum() < smaller.sum() < 0.6 * many.sum()
 
 
 @pytest.mark.parametrize(

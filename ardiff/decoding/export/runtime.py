@@ -91,12 +91,13 @@ def _stand_in(content: bytes, like: Any) -> Callable[..., Any]:
 def with_graphs(model: Model, stored: Mapping[str, bytes], exact: bool = True) -> Model:
     """A model that shares these weights and decodes through the graphs, once they have passed a trial."""
     exported = {}
-    for name, (function, arguments) in example_graphs(model, 4, 5, 3).items():
+    for name, (function, arguments, rough) in example_graphs(model, 4, 5, 3).items():
+        if name not in stored:  # an earlier release left this function to torch
+            continue
         expected = function(*arguments)
         exported[name] = _stand_in(stored[name], expected)
         for ours, theirs in zip(leaves([expected]), leaves([exported[name](*arguments)]), strict=True):
-            close = ours.shape == theirs.shape and (not exact or ours.allclose(theirs, rtol=1e-3, atol=1e-3))
-            if not close:
+            if ours.shape != theirs.shape or (exact and not rough and not ours.allclose(theirs, 1e-3, 1e-3)):
                 raise ValueError(f"its graph '{name}' disagrees with the model")
     twin = copy.copy(model)
     assert isinstance(twin, Exportable)

@@ -18,7 +18,7 @@ from ardiff.models.interfaces import Graph
 from ardiff.models.model import Model
 from ardiff.models.storage import load_model
 
-_OPSET = 20
+_OPSET = 23  # the first with attention
 
 
 class _Flat(nn.Module):
@@ -26,7 +26,7 @@ class _Flat(nn.Module):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__()
-        self.function, self.like = graph
+        self.function, self.like = graph.function, graph.arguments
 
     def forward(self, *tensors: Tensor) -> Any:
         return tuple(leaves([self.function(*rebuild(self.like, iter(tensors)))]))
@@ -75,22 +75,26 @@ def _in_8_bits(content: bytes) -> bytes:
 
 
 @torch.no_grad()
-def trace(model: Model) -> dict[str, bytes]:
+def trace(model: Model, precisions: Sequence[str]) -> dict[str, dict[str, bytes]]:
+    """The graphs by precision and name."""
     ready = traceable(model)
     graphs, others = example_graphs(ready, 2, 2, 2), example_graphs(ready, 3, 7, 5)
-    return {name: _trace(graph, others[name]) for name, graph in graphs.items()}
+    traced = {name: _trace(graph, others[name]) for name, graph in graphs.items()}
+    with_graphs(model, traced)
+    return {
+        precision: {
+            name: content if precision == "fp32" and not graphs[name].rough else _in_8_bits(content)
+            for name, content in traced.items()
+        }
+        for precision in precisions
+    }
 
 
 def export(folder: Path, precisions: Sequence[str] = ("fp32",), trust_code: bool = False) -> None:
     model, _ = load_model(folder, torch.device("cpu"), folder.resolve() if trust_code else None)
     library("onnx"), library("onnxruntime")
     try:
-        exact = trace(model)
-        with_graphs(model, exact)
-        graphs = {
-            precision: exact if precision == "fp32" else {name: _in_8_bits(g) for name, g in exact.items()}
-            for precision in precisions
-        }
+        graphs = trace(model, precisions)
     except (UserError, OSError):
         raise
     except Exception as error:  # neither the exporter nor the runtime has a narrower base

@@ -60,43 +60,65 @@ def through_layers(layers: Iterable[DecoderLayer], x: Tensor, starts: Tensor, me
     return list(x.split([N, L], 1))
 
 
-class CachedBlocks(BlockReader):
-    """A reader's layers, with the keys and values of the clean tokens that they have read."""
-
-    def __init__(self, layers: Iterable[DecoderLayer], memory: Memory, k: int, N: int, block: int) -> None:
-        self.k, self.block = k, block
-        self.layers, self.source_bias = list(zip(layers, memory.keys_values, strict=True)), memory.bias
-        B, _, D = memory.states.shape
-        # In the type that the layers compute in.
-        self.cache = cast(Tensor, memory.keys_values[0]).new_zeros(len(self.layers), 2, B * k, N + block, D)
-
-    def through_layers(self, x: Tensor, written: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
-        """x [R, C + J·M, D] holds the tokens at the positions `written` [R, C], and then the blocks."""
-        (R, C), J = written.shape, starts.shape[1]
-        M = (x.shape[1] - C) // J
-        n = torch.arange(max(self.cache.shape[3], J * M), device=x.device)
-        # Asking an accelerator how far the rows have come would make the host wait.
-        reach = int(written.max()) + 1 if x.device.type == "cpu" else self.cache.shape[3]
-        horizon = torch.cat([written + 1, starts.repeat_interleave(M, 1)], 1)
-        own_block = F.pad(n[: J * M, None] // M == n[: J * M] // M, (0, 0, C, 0))
-        bias = _bias(torch.cat([n[:reach] < horizon[..., None], own_block.expand(R, -1, -1)], 2))
-        slots = written[..., None].expand(R, C, x.shape[2])
-        for (layer, source), cached in zip(self.layers, self.cache, strict=True):
-            query, *fresh = layer.project(x)
-            seen = [
-                torch.cat([old.scatter_(1, slots, new[:, :C])[:, :reach], new[:, C:]], 1)
-                for old, new in zip(cached, fresh, strict=True)
-            ]
-            x = layer(x, (query, *seen), bias, source, self.source_bias)
-        return x[:, :C], x[:, C:].unflatten(1, (J, M))
-
-    def keep(self, sources: Tensor) -> None:
-        self.cache = self.cache.unflatten(2, (-1, self.k))[:, :, sources].flatten(2, 3)
-        self.source_bias = self.source_bias[sources]
-        self.layers = [(layer, cast(Tensor, source)[sources]) for layer, source in self.layers]
-
-
 def positions_of(first: Tensor, C: int, starts: Tensor, M: int) -> tuple[Tensor, Tensor]:
     """Those of a pass's tokens [R, C], and those of its blocks [R, J·M]."""
-    n = torch.arange(max(C, M), device=first.device)
-    return first[:, None] + n[:C], (starts[..., None] + n[:M]).flatten(1)
+    written = first[:, None] + torch.arange(C, device=first.device)
+    return written, (starts[..., None] + torch.arange(M, device=first.device)).flatten(1)
+
+
+class Past(NamedTuple):
+    """What a pass attends to, beside its own positions."""
+
+    cache: Tensor  # [2 · layers, R, positions, D]: the keys and values of the clean tokens
+    sources: list[Tensor]
+    source_bias: Tensor
+
+
+def after(
+    past: Past, layers: Iterable[DecoderLayer], x: Tensor, written: Tensor, starts: Tensor, M: int
+) -> tuple[Tensor, Tensor]:
+    """The states of x [R, C + J·M, D], and its keys and values in the form of the cache.
+
+    x holds the tokens at the positions `written` [R, C], and then the blocks.
+    """
+    begun = (starts[..., None] + starts.new_zeros(M)).flatten(1)
+    horizon = torch.cat([written + 1, begun], 1)[..., None]  # each sees the clean tokens before this position
+    block = torch.cat([written * 0, begun], 1)[..., None]  # no block starts at 0
+    cached = torch.arange(past.cache.shape[2], device=x.device) < horizon.minimum(written[:, :1, None])
+    bias = _bias(torch.cat([cached, written[:, None] < horizon, begun[:, None] == block], 2))
+    old, new = past.cache.unbind(), list[Tensor]()
+    for layer, source in zip(layers, past.sources, strict=True):
+        query, *fresh = layer.project(x)
+        seen = [torch.cat([old[i], part], 1) for i, part in enumerate(fresh, len(new))]
+        x = layer(x, (query, *seen), bias, source, past.source_bias)
+        new += fresh
+    return x, torch.stack(new)
+
+
+class CachedBlocks(BlockReader):
+    """A reader that keeps the keys and values of the clean tokens that it has read."""
+
+    def __init__(self, memory: Memory, k: int, N: int, block: int) -> None:
+        self.k, self.block = k, block
+        (B, _, D), sources = memory.states.shape, cast(list[Tensor], memory.keys_values)
+        cache = sources[0].new_zeros(2 * len(sources), B * k, N + block, D)  # in the type of the layers
+        self.whole = Past(cache, sources, memory.bias)
+
+    def past(self, first: Tensor) -> Past:
+        """Asking an accelerator how far the rows have come would make the host wait."""
+        if first.device.type != "cpu":
+            return self.whole
+        return self.whole._replace(cache=self.whole.cache[:, :, : max(first.tolist())])
+
+    def remember(self, fresh: Tensor, written: Tensor) -> None:
+        """Put a pass's keys and values at their tokens' positions."""
+        R, C = written.shape
+        if R == 1 and written.is_cpu:  # a plain copy is several times as quick
+            self.whole.cache.narrow(2, written.tolist()[0][0], C).copy_(fresh.narrow(2, 0, C))
+        else:
+            self.whole.cache[:, torch.arange(R, device=written.device)[:, None], written] = fresh[:, :, :C]
+
+    def keep(self, sources: Tensor) -> None:
+        cache, encoded, bias = self.whole
+        cache = cache.unflatten(1, (-1, self.k))[:, sources].flatten(1, 2)
+        self.whole = Past(cache, [each[sources] for each in encoded], bias[sources])

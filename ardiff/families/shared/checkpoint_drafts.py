@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ardiff.core.limits import PAD
 from ardiff.families.pretrained import Pretrained
-from ardiff.families.shared.blocks import CachedBlocks, Noisy, positions_of, through_layers
+from ardiff.families.shared.blocks import CachedBlocks, Noisy, after, positions_of, through_layers
 from ardiff.families.shared.checkpoint_network import Source
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import BlockDrafter, BlockReader
@@ -136,7 +136,7 @@ class _Reader(CachedBlocks):
 
     def __init__(self, model: CheckpointDrafts, source: Source, k: int) -> None:
         N, M = model.architecture.target_length, model.options.block
-        super().__init__(model.drafting_layers, model.memory(source), k, N, M)
+        super().__init__(model.memory(source), k, N, M)
         self.model, self.table = model, model.draft_table()
         self.source = source.rows(torch.arange(len(source.ids), device=model.device).repeat_interleave(k))
         self.texts = self.source.ids.new_full((len(self.source.ids), N + M), PAD)
@@ -162,7 +162,9 @@ class _Reader(CachedBlocks):
         x = self.model.inputs(tokens, states, blocks.flatten(1), anchors, places)
         L = network.contexts.shape[1]
         recent = F.pad(self.texts, (L - 1, 0)).unfold(1, L, 1)[own[0], written]
-        return network.renumbered(output.logits[own], recent), self.through_layers(x, written, starts)[1]
+        x, fresh = after(self.past(first), self.model.drafting_layers, x, written, starts, M)
+        self.remember(fresh, written)
+        return network.renumbered(output.logits[own], recent), x[:, C:].unflatten(1, (-1, M))
 
     def next_scores(self, states: Tensor) -> Tensor:
         return states

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
@@ -13,74 +15,82 @@ from ardiff.core.limits import PAD
 from ardiff.models.interfaces import BlockDrafter
 from ardiff.models.request import Request
 from ardiff.models.sampler import Run, Sampler, Step
+from ardiff.nn.devices import send
 from ardiff.nn.randomness import RowNoise
 
+Array = NDArray[np.int64]
 _POSITION_STRIDE = 0x2545F4914F6CDD1D  # any large odd number gives each position a stream of its own
 
 
 class Writing:
-    """The texts of one batch. A position counts from the start token's, 0."""
+    """The texts of one batch. A position counts from the start token's, 0.
+
+    The bookkeeping is NumPy's, whose small operations cost a fraction of torch's. A card loses nothing by
+    that, since the host must learn after each pass whether the texts have ended.
+    """
 
     def __init__(self, model: Any, encoded: Any, noise: RowNoise, k: int, sampler: "InRounds") -> None:
         self.reader, self.words, self.k = model.block_reader(encoded, k), model.vocabulary, k
         self.temperature, self.N = sampler.temperature, model.architecture.target_length
         self.block = min(self.reader.block, (sampler.draft_length or self.reader.block) + 1)
-        self.places = torch.arange(self.block, device=model.device)
-        self.texts = noise.keys.new_full((len(noise), self.N + 2 * self.block), PAD)
-        self.passes = torch.zeros_like(noise.keys)
+        self.keys, self.device, self.places = noise.keys, model.device, np.arange(self.block)
+        self.texts = np.full((len(noise), self.N + 2 * self.block), PAD)
+        self.passes = np.zeros(len(noise), np.int64)
         # The rest is for the rows that are still in the batch.
-        self.rows, self.keys = torch.arange(len(noise), device=model.device), noise.keys
-        self.last = torch.zeros_like(self.rows)  # the position of the newest settled token
-        self.ended = torch.zeros_like(self.rows, dtype=torch.bool)
+        self.rows = np.arange(len(noise))
+        self.last = np.zeros_like(self.rows)  # the position of the newest settled token
+        self.ended = np.zeros_like(self.rows, bool)
 
-    def choose(self, scores: Tensor, positions: Tensor) -> Tensor:
-        """Tokens [R, C] for these positions, from logits [R, C, vocabulary].
+    def sent(self, array: Array) -> Tensor:
+        return send(torch.from_numpy(array), self.device)
+
+    def choose(self, scores: Tensor, ahead: int = 1) -> Tensor:
+        """Tokens [R, C] from logits [R, C, vocabulary], of which the first is `ahead` of the last position.
 
         Adding Gumbel noise turns the argmax into a draw. The noise belongs to the row and the position, so a
         draft and its check share it: they mostly agree, and no draft can change what the check draws.
         """
-        scores = scores.float()
+        positions = self.last[:, None] + self.places[: scores.shape[1]] + ahead
         if self.temperature:
-            noise = RowNoise((self.keys[:, None] + positions * _POSITION_STRIDE).flatten())
-            scores = scores + self.temperature * noise.gumbel(scores.shape[2]).view(scores.shape)
-        others = scores[..., PAD + 1 :]
-        if scores.device.type == "cpu":  # NumPy's argmax is several times as fast
-            tokens = torch.from_numpy(others.detach().numpy().argmax(2)) + (PAD + 1)
+            keys = self.keys[self.sent(self.rows), None] + self.sent(positions) * _POSITION_STRIDE
+            gumbel = RowNoise(keys.flatten()).gumbel(scores.shape[2])
+            scores = scores.float() + self.temperature * gumbel.view(scores.shape)
+        if scores.is_cpu:  # NumPy's argmax is several times as fast
+            tokens = torch.from_numpy(scores.float().numpy()[..., PAD + 1 :].argmax(2) + (PAD + 1))
         else:
-            tokens = others.argmax(2) + (PAD + 1)
+            tokens = scores[..., PAD + 1 :].argmax(2) + (PAD + 1)
         if self.reader.prefixes is None:
             return tokens
-        given = self.reader.prefixes[self.rows].gather(1, positions.clamp(max=self.N - 1))
+        given = self.reader.prefixes[self.sent(self.rows[:, None]), self.sent(positions.clip(max=self.N - 1))]
         return given.where(given != PAD, tokens)
 
-    def settle(self, tokens: Tensor, counts: Tensor) -> None:
+    def settle(self, tokens: Array, counts: Array) -> None:
         """End a pass, in which each row has settled the first `counts` [R] of its next `tokens` [R, C]."""
-        places = self.places[: tokens.shape[1]]
-        tokens = tokens.masked_fill((places >= counts[:, None]) | self.ended[:, None], PAD)
+        places, counts = self.places[: tokens.shape[1]], np.where(self.ended, 0, counts)
+        tokens = np.where(places < counts[:, None], tokens, PAD)
         self.texts[self.rows[:, None], self.last[:, None] + 1 + places] = tokens
         self.passes[self.rows] += ~self.ended
-        self.last = (self.last + counts.masked_fill(self.ended, 0)).clamp(max=self.N - 1)
+        self.last = np.minimum(self.last + counts, self.N - 1)
         self.ended = self.ended | (tokens == self.words.end).any(1) | (self.last == self.N - 1)
 
-    def going_on(self, *states: Tensor) -> tuple[Tensor, ...]:
+    def going_on(self, *states: Any) -> tuple[Any, ...]:
         """The rows of `states` that stay. On a CPU, a source leaves once all its rows have ended."""
-        if self.rows.device.type != "cpu" or not (done := self.ended.view(-1, self.k).all(1)).any():
+        if self.device.type != "cpu" or not (done := self.ended.reshape(-1, self.k).all(1)).any():
             return states
-        self.reader.keep((~done).nonzero()[:, 0])
-        kept = (~done).repeat_interleave(self.k)
-        own = self.rows, self.keys, self.last, self.ended
-        self.rows, self.keys, self.last, self.ended = (each[kept] for each in own)
+        self.reader.keep(self.sent(np.flatnonzero(~done)))
+        kept = np.flatnonzero(~done.repeat(self.k))
+        self.rows, self.last, self.ended = self.rows[kept], self.last[kept], self.ended[kept]
         return tuple(each[kept] for each in states)
 
     def tokens(self, draft: Tensor | None = None) -> Tensor:
         """The settled tokens, and after them any `draft` [R, C], with a mask for its padding."""
-        texts = self.texts
+        texts = self.texts.copy()
         if draft is not None:
             places = self.rows[:, None], self.last[:, None] + 1 + self.places[: draft.shape[1]]
-            texts = texts.index_put(places, draft.masked_fill(draft == PAD, self.words.mask))
+            texts[places] = draft.masked_fill(draft == PAD, self.words.mask).cpu().numpy()
         texts = texts[:, 1 : self.N]
         ends = texts == self.words.end
-        return texts.masked_fill(ends.cumsum(1) > ends, PAD)
+        return torch.from_numpy(np.where(ends.cumsum(1) > ends, PAD, texts))
 
 
 class InRounds(Sampler):
@@ -100,6 +110,6 @@ class InRounds(Sampler):
             writing = Writing(model, encoded, noise, k, self)
             for number, draft in enumerate(self.write(writing)):
                 yield Step(number, partial(writing.tokens, draft))
-            yield Step(number + 1, writing.tokens, passes=writing.passes)
+            yield Step(number + 1, writing.tokens, passes=torch.from_numpy(writing.passes))
 
         return run
