@@ -16,6 +16,7 @@ class Paused(Exception):
     """The work was saved and stopped before its end, and the same command goes on from there."""
 
     EXIT_STATUS = 75  # by convention, a temporary failure that is worth trying again
+    ADVICE = " Run the same command again to go on."
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -37,7 +38,7 @@ def exit_on_user_error() -> Iterator[None]:
     except UserError as error:
         sys.exit(f"error: {error}")
     except Paused as pause:
-        print(f"paused: {pause} Run the same command again to go on.", file=sys.stderr)
+        print(f"paused: {pause}{Paused.ADVICE}", file=sys.stderr)
         sys.exit(Paused.EXIT_STATUS)
     except BrokenPipeError:
         # The reader left, as `| head` does; keep the interpreter's last flush quiet too.

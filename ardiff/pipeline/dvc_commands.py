@@ -43,7 +43,7 @@ def lock_records() -> dict[str, Any]:
     if not LOCK.is_file():
         return {}
     _DVC_AT_WORK.parent.mkdir(parents=True, exist_ok=True)
-    with _DVC_AT_WORK.open("a") as held:  # another stage's DVC may be rewriting the file in place
+    with _DVC_AT_WORK.open("a+") as held:  # another stage's DVC may be rewriting the file in place
         fcntl.flock(held, fcntl.LOCK_SH)
         text = LOCK.read_bytes()
     return (YAML(typ="safe").load(text) or {}).get("stages", {})

@@ -46,14 +46,14 @@ class Runtime(Settings):
 
     @model_validator(mode="after")
     def _fits_the_executor(self) -> Self:
-        chosen_by_slurm = {
-            "gpus": self.device not in ("auto", "cpu") or (self.processes > 1 and self.slurm.gpus),
-            "nodes": self.nodes > 1,
-            "minutes": self.minutes,
-        }
-        for key in filter(chosen_by_slurm.get, chosen_by_slurm) if self.executor == "slurm" else ():
-            ours = "device and processes" if key == "gpus" else key
-            raise ValueError(f"with executor: slurm, set slurm.{key} in place of {ours}.")
+        if self.executor == "local":
+            return self
+        on_cpus = self.device in ("auto", "cpu") and not self.slurm.gpus
+        if not on_cpus and (self.device, self.processes) != ("auto", 1):
+            raise ValueError("with executor: slurm, set slurm.gpus in place of device and processes.")
+        if self.nodes > 1 or self.minutes:
+            key = "minutes" if self.minutes else "nodes"
+            raise ValueError(f"with executor: slurm, set slurm.{key} in place of {key}.")
         return self
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from ardiff.pipeline.stage_list import is_gone
 from ardiff.pipeline.workspace import PLAN, home, read_context, work_folder
 
 _SECONDS_TO_SAVE, _MOST_SECONDS_BETWEEN_QUESTIONS, _MOST_IN_VAIN = 120, 30, 3
+_SECONDS_OF_STALE_LISTINGS = 70
 _CUT_BY_SLURM = ("TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL")
 _ENDED = (*_CUT_BY_SLURM, "COMPLETED", "CANCELLED", "FAILED", "OUT_OF_MEMORY", "DEADLINE")
 
@@ -39,8 +41,8 @@ class SlurmStage:
 
     def _queue(self) -> list[Queued]:
         """This stage's jobs, with those that have just ended. Not by sacct, which some clusters lack."""
-        question = ["squeue", "--noheader", "--states=all", "--format=%i|%T|%k|%R", "--name", self.job_name]
-        while (done := _slurm(*question, "--user", getpass.getuser())).returncode:
+        question = ["squeue", "--noheader", "--all", "--states=all", "--format=%i|%T|%k|%R"]
+        while (done := _slurm(*question, "--name", self.job_name, "--user", getpass.getuser())).returncode:
             if self.asked_to_stop:
                 raise Paused("Slurm does not answer, so any job goes on.")
             warn(f"Slurm does not answer ({done.stderr.strip()}). Asking again.")
@@ -95,6 +97,8 @@ class SlurmStage:
                     # A plain cancellation leaves a running job too little time to save.
                     gently = ["--signal=USR2"] * (state == "RUNNING" and paths.stdout.exists())
                     cancelled = not _slurm("scancel", *gently, job_id).returncode
+            if state == "COMPLETED":
+                _await(paths.result_pickle)
             copied += _copy(paths.stdout, copied)
             if state in _ENDED:
                 return state
@@ -102,8 +106,12 @@ class SlurmStage:
 
     def _has_finished(self, job_id: str) -> bool:
         """And its outputs are still those in out/."""
-        job = self._job(job_id)
-        return job.paths.result_pickle.exists() and job.result() == self.task.outputs() is not None
+        from submitit.core.utils import FailedJobError
+
+        with suppress(FailedJobError):  # its traceback is in its log
+            job = self._job(job_id)
+            return job.paths.result_pickle.exists() and job.result() == self.task.outputs() is not None
+        return False
 
     def _saved_work(self) -> set[tuple[Path, int]]:
         files = work_folder(self.task.stage).glob(self.task.saves)
@@ -121,6 +129,8 @@ class SlurmStage:
 
     def run(self) -> None:
         job_id, in_vain = self._take_up(), 0
+        if not job_id and self.task.stage == "train" and restore_training(self.task.name):
+            return
         earlier = (file.name.partition("_")[0] for file in self.folder.glob("*_0_result.pkl"))
         if not job_id and (finished := next(filter(self._has_finished, earlier), None)):
             print(f"Slurm job {finished} has done this already", flush=True)
@@ -152,6 +162,13 @@ def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
         ) from None
 
 
+def _await(file: Path) -> None:
+    """A network disk may go on saying that a new file is absent."""
+    deadline = time.monotonic() + _SECONDS_OF_STALE_LISTINGS
+    while file not in file.parent.iterdir() and time.monotonic() < deadline:
+        time.sleep(1)
+
+
 def _copy(log: Path, start: int) -> int:
     if not log.exists():
         return 0
@@ -163,8 +180,6 @@ def _copy(log: Path, start: int) -> int:
 
 
 def _run_on_slurm(stage: str, name: str, context: Context) -> None:
-    if stage == "train" and restore_training(name):
-        return
     os.environ.pop(BEGAN, None)  # the job outlives this command, and is none of its processes
     waiting = SlurmStage(stage, name, context)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -4,7 +4,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from ardiff.core.errors import Paused
@@ -84,23 +88,36 @@ class Task:
         threads = {"OMP_NUM_THREADS": str(max(1, self.cores // self.processes))}
         return threads | os.environ | {ON_NODE: context.model_dump_json(), "NODE_RANK": str(job.node)}
 
+    def _planned(self) -> str | None:
+        """Of its job and its code list. None while the plan is being written."""
+        files = [PLAN / f"{kind}{self.stage}/{self.name}.json" for kind in ("", "code/")]
+        with suppress(FileNotFoundError):
+            if (PLAN / "needs.json").exists():
+                return hash_files(*filter(Path.exists, files))
+        return None
+
     def __call__(self) -> str | None:
         """The hash of the outputs, or None after a pause. A failure ends the job."""
+        stopping = threading.Event()
+        # Slurm warns of the time limit with USR2, and of pre-emption with SIGTERM.
+        for number in (signal.SIGUSR2, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopping.set())
+        planned, environment = self._planned(), self._environment()
         if _key(self.stage, self.name) != self.key:
             sys.exit("error: the settings, data or code changed while this job waited.")
-        # Slurm warns every process of the time limit with USR2, and of pre-emption with SIGTERM.
-        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-        command, signals = [sys.executable, "-u", "-m", f"stages.{self.stage}", self.name], []
-        stage = subprocess.Popen(command, env=(environment := self._environment()))
-
-        def pause(number: int, frame: object) -> None:
-            signals.append(number)
-            stage.terminate()
-
-        for number in (signal.SIGUSR2, signal.SIGTERM):
-            signal.signal(number, pause)
-        if status := stage.wait():
-            if signals or status == Paused.EXIT_STATUS:
-                return None
+        stage = subprocess.Popen(
+            [sys.executable, "-u", "-m", f"stages.{self.stage}", self.name],
+            env=environment,
+            preexec_fn=lambda: signal.signal(signal.SIGUSR2, signal.SIG_IGN),  # Slurm sends it to all
+        )
+        while stage.poll() is None and not stopping.is_set():
+            time.sleep(1)
+            # No DVC may be waiting any more, and then this job must not replace newer work.
+            if (now := self._planned()) and now != (planned := planned or now):
+                stopping.set()
+        stage.terminate()
+        if not (status := stage.wait()):
+            return self.outputs() if environment["NODE_RANK"] == "0" else None
+        if not stopping.is_set() and status != Paused.EXIT_STATUS:
             sys.exit(status)
-        return self.outputs() if environment["NODE_RANK"] == "0" else None
+        return None

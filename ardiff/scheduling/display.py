@@ -8,6 +8,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from ardiff.core.errors import Paused
 from ardiff.scheduling.stage_run import Outcome, StageRun
 
 _SECONDS_IN_TERMINAL, _SECONDS_IN_FILE = 0.5, 60  # between two showings of the progress
@@ -54,5 +55,5 @@ class Display:
         self._shown = 0 if self._console.is_interactive else self._shown
         self.say(f"{run.stage} {outcome} after {_elapsed(run)}", _STYLES[outcome])
         for line in run.messages():
-            if line.startswith("warning: ") or (outcome == "finished" and not is_long):
-                self.say(f"  {line}")
+            if line.startswith(("warning: ", "paused: ")) or (outcome == "finished" and not is_long):
+                self.say(f"  {line.removesuffix(Paused.ADVICE)}")

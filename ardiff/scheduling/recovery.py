@@ -1,26 +1,15 @@
 """Taking charge of a folder, whatever an earlier `ardiff repro` left in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
-import psutil
 from filelock import FileLock, Timeout
 
 from ardiff.core.errors import UserError
 from ardiff.experiment.repair import is_damaged, repair
 from ardiff.pipeline.params import Params
-from ardiff.pipeline.runtime import BEGAN
 from ardiff.pipeline.workspace import work_folder
-from ardiff.scheduling.stage_run import kill_with_descendants
-
-
-def _end_orphans() -> None:
-    """They would keep DVC busy. Their saved work and their Slurm jobs are taken up again."""
-    for process in psutil.process_iter(["cwd"]):
-        with suppress(psutil.Error):
-            if process.info["cwd"] == str(Path.cwd()) and BEGAN in process.environ():
-                kill_with_descendants(process.pid)
+from ardiff.scheduling.stage_run import kill_all
 
 
 @contextmanager
@@ -32,9 +21,8 @@ def in_charge(params: Params) -> Iterator[None]:
     except Timeout:
         raise UserError("`ardiff repro` is already running in this folder. Let it finish.") from None
     with held:
-        if (was_killed := (running := folder / "running").exists()) or is_damaged():
-            if was_killed:
-                _end_orphans()
+        if (running := folder / "running").exists() or is_damaged():
+            kill_all()  # orphans would keep DVC busy; their saved work and Slurm jobs are taken up again
             for line in repair(params):
                 print(line, flush=True)
         running.touch()

@@ -6,20 +6,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from types import FrameType
 
-import psutil
-
 from ardiff.core.errors import Paused, UserError
 from ardiff.pipeline.dvc_commands import stale_stages
 from ardiff.pipeline.needs import Needs
 from ardiff.pipeline.params import Params
-from ardiff.pipeline.runtime import BEGAN
 from ardiff.pipeline.workspace import read_plan
 from ardiff.scheduling.choosing import Queue, default_jobs
 from ardiff.scheduling.display import Display
 from ardiff.scheduling.graph import narrowed, read_graph
 from ardiff.scheduling.machine import THREADS, Machine
 from ardiff.scheduling.recovery import in_charge
-from ardiff.scheduling.stage_run import Outcome, StageRun
+from ardiff.scheduling.stage_run import Outcome, StageRun, kill_all
 
 _TICK = 0.05  # seconds
 
@@ -27,7 +24,6 @@ _TICK = 0.05  # seconds
 class Scheduler:
     def __init__(self, params: Params) -> None:
         self.runtime, self.display = params.runtime, Display()
-        self.environment = {BEGAN: str(psutil.Process().create_time())}
         self.running: dict[int, StageRun] = {}  # by slot
         self.ended: dict[StageRun, Outcome] = {}
         self.long_stages: set[str] = set()
@@ -39,7 +35,7 @@ class Scheduler:
 
     def run(self, targets: Sequence[str], jobs: int | None) -> None:
         # First and alone, as every stage reads the plan.
-        self.running[0] = StageRun("plan", self.environment, with_earlier_stages=True)
+        self.running[0] = StageRun("plan", {}, with_earlier_stages=True)
         with ThreadPoolExecutor() as meanwhile:
             looking = meanwhile.submit(Machine.here, self.runtime)
             while self.running:
@@ -61,15 +57,14 @@ class Scheduler:
                 slot = min(set(range(jobs)) - set(self.running))
                 here = stage in needs and self.runtime.executor == "local"
                 share = machine.share(slot, jobs, self.runtime.processes) if here else {}
-                self.running[slot] = StageRun(stage, self.environment | share)
+                self.running[slot] = StageRun(stage, share)
             if not self.running:
                 return
             self._watch(queue.end)
 
     @property
     def stopping(self) -> bool:
-        """A stage that has paused by itself has reached `runtime.minutes`, or was asked to stop."""
-        return bool(self.interruptions) or "paused" in self.ended.values()
+        return bool(self.interruptions or (self.runtime.minutes and "paused" in self.ended.values()))
 
     def _watch(self, on_end: Callable[[str, bool], None]) -> None:
         time.sleep(_TICK)
@@ -81,8 +76,7 @@ class Scheduler:
                 self.display.ended(run, outcome, run.stage in self.long_stages)
                 on_end(run.stage, outcome in ("finished", "up to date"))
         if self.interruptions > 1:
-            for run in self.running.values():
-                run.kill()
+            kill_all()
             raise KeyboardInterrupt
         note = "Saving and stopping. Press Ctrl-C again to stop at once." * self.interruptions
         self.display.progress(
@@ -113,5 +107,9 @@ def reproduce(params: Params, targets: Sequence[str], jobs: int | None) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, scheduler.interrupt)
-        scheduler.run(targets, jobs)
+        try:
+            scheduler.run(targets, jobs)
+        except UserError:
+            if not scheduler.interruptions:  # Ctrl-C also ends a question to DVC
+                raise
     scheduler.conclude()

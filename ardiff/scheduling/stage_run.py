@@ -7,15 +7,18 @@ import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 import psutil
 
 from ardiff.core.errors import Paused
 from ardiff.pipeline.dvc_commands import dvc_command, dvc_environment
+from ardiff.pipeline.runtime import BEGAN
 from ardiff.pipeline.workspace import work_folder
 
 Outcome = Literal["finished", "up to date", "paused", "failed"]
+_STAGE = "ARDIFF_REPRO_STAGE"
 _TAIL = 4096  # bytes
 _FROM_DVC = re.compile(
     r"Running stage '|> |(Generating|Updating) lock file|To track the changes|\tgit add |To enable auto"
@@ -37,14 +40,15 @@ class StageRun:
         self.stage, self.began = stage, time.monotonic()
         self.log = work_folder("logs") / (re.sub(r"[^\w@.-]", "_", stage) + ".log")
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        self._asked_to_stop: set[psutil.Process] = set()
+        self._pausing, self._asked_to_stop = False, list[psutil.Process]()
         # Otherwise DVC finds an earlier stage busy, as other stages are reading its outputs.
         alone = [] if with_earlier_stages else ["--single-item"]
+        began = str(psutil.Process().create_time())
         with self.log.open("ab") as log:
             self._start = log.tell()
             self._dvc = subprocess.Popen(
                 dvc_command("--wait-for-lock", "repro", *alone, "--", stage),
-                env=dvc_environment() | {"PYTHONUNBUFFERED": "1", **environment},
+                env=dvc_environment() | {"PYTHONUNBUFFERED": "1", BEGAN: began, _STAGE: stage, **environment},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -66,16 +70,10 @@ class StageRun:
 
     def pause(self) -> None:
         """Ask the stage to save and stop. Call it again and again, as DVC may not have started it yet."""
-        if any(map(_is_alive, self._asked_to_stop)):  # what it starts in order to stop is left to work
-            return
-        with suppress(psutil.Error):
-            for process in psutil.Process(self._dvc.pid).children(recursive=True):
-                self._asked_to_stop.add(process)
-                with suppress(psutil.Error):
-                    process.terminate()
-
-    def kill(self) -> None:
-        kill_with_descendants(self._dvc.pid)
+        self._pausing = True
+        if not any(map(_is_alive, self._asked_to_stop)):
+            self._asked_to_stop = [each for each in started_here(self.stage) if each.pid != self._dvc.pid]
+            _signal(self._asked_to_stop, signal.SIGTERM)
 
     def outcome(self) -> Outcome | None:
         """None while it runs."""
@@ -83,7 +81,7 @@ class StageRun:
             return None
         if not self._dvc.returncode:
             return "finished" if b"Running stage '" in self._written() else "up to date"
-        return "paused" if self._asked_to_stop or self._status() == Paused.EXIT_STATUS else "failed"
+        return "paused" if self._pausing or self._status() == Paused.EXIT_STATUS else "failed"
 
     def _status(self) -> int:
         """The command's own, which DVC replaces with 255."""
@@ -107,12 +105,24 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def kill_with_descendants(pid: int) -> None:
-    family = []
-    with suppress(psutil.Error):
-        family = [(first := psutil.Process(pid)), *first.children(recursive=True)]
-    for process in family:
+def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
         with suppress(psutil.Error):
-            process.kill()
-    while any(map(_is_alive, family)):
+            process.send_signal(number)
+
+
+def started_here(stage: str | None = None) -> list[psutil.Process]:
+    """What any `ardiff repro` started in this folder. By their environment, as their parents may be dead."""
+    found = []
+    for process in psutil.process_iter(["cwd"]):
+        with suppress(psutil.Error):
+            variables = process.environ() if process.info["cwd"] == str(Path.cwd()) else {}
+            if BEGAN in variables and stage in (None, variables.get(_STAGE)):
+                found.append(process)
+    return found
+
+
+def kill_all() -> None:
+    while alive := list(filter(_is_alive, started_here())):
+        _signal(alive, signal.SIGKILL)
         time.sleep(0.05)

@@ -72,6 +72,8 @@ class TrainingLoop:
                         saved = time.monotonic()
                     report(self.history)
                 if reason:
+                    if self.trainer.processes > 1:  # or torchrun would soon kill the one that saves
+                        torch.distributed.barrier()
                     raise Paused(f"{label} is saved at step {done:,} of {settings.steps:,}, as {reason}.")
         if leads:
             self.trainer.load(self.trainer.model, self.best_weights)

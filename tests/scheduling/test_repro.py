@@ -65,15 +65,20 @@ def test_a_killed_scheduler_leaves_nothing_in_the_way(toy):
     assert (toy / "e").exists() and not (toy / "c").exists()
 
 
-def test_ctrl_c_saves_every_training_and_the_rerun_leaves_what_dvc_would(dawdling, built):
+def test_a_signal_saves_every_training_and_the_rerun_leaves_what_dvc_would(dawdling, built):
     with dawdling.params() as params:
         params["models"]["other"] = {"dataset": "own", "family": "dawdler", "seed": 1}
-    with dawdling.background("ardiff", "repro", "--jobs", "2") as process:
-        logs = [dawdling / f".work/logs/train@{name}.log" for name in ("ardiff", "other")]
-        wait_for(lambda: all(log.exists() and "step/s" in log.read_text() for log in logs))
-        assert stop(process, signal.SIGINT) == 75
-    assert "paused: the work of train@" in dawdling.log.read_text()
-    assert len({file.parent for file in dawdling.checkpoints()}) == 2
+    logs = [dawdling / f".work/logs/train@{name}.log" for name in ("ardiff", "other")]
+
+    def is_training(count):
+        return lambda log: log.exists() and "%|" in "".join(log.read_text().split("Running stage")[count:])
+
+    for count, how in enumerate([signal.SIGINT, signal.SIGTERM], 1):  # to the whole group, DVC included
+        with dawdling.background("ardiff", "repro", "--jobs", "2") as process:
+            wait_for(lambda count=count: all(map(is_training(count), logs)))
+            assert stop(process, how) == 75
+            assert [log.read_text().count("is saved at step") for log in logs] == [count] * 2
+        assert "paused: the work of train@" in dawdling.log.read_text()
     (dawdling / "dawdle").unlink()
     dawdling.run("ardiff", "repro", "--jobs", "2")
     assert all("resuming from step" in log.read_text() for log in logs)

@@ -75,20 +75,26 @@ def test_two_nodes_save_at_ctrl_c_and_a_job_that_ends_unwatched_is_not_run_again
     assert '"processes": 2' in (folder / "out/training/ardiff/summary.json").read_text()
 
 
-def test_a_refused_job_and_a_failed_one_say_why(folder):
-    (folder / "dawdle").unlink()
+def test_an_outdated_job_stops_itself_and_a_refused_or_failed_one_says_why(folder):
+    folder.edit("params.yaml", "minutes: 1", "minutes: 30")
+    with folder.background("ardiff", "repro"):
+        wait_for(lambda: "train ardiff:" in said(folder))
+    folder.edit("params.yaml", "learning_rate: 0.015", "learning_rate: 1.0e+30")
     folder.edit("params.yaml", "partition: short", "partition: nowhere")
+    folder.run("ardiff", "repro", "plan")
+    wait_for(lambda: jobs(folder) == ["COMPLETED"])
+    (folder / "dawdle").unlink()
     assert "invalid partition" in folder.run("ardiff", "repro", fails=True).stderr
     folder.edit("params.yaml", "partition: nowhere", "partition: short")
-    folder.edit("params.yaml", "learning_rate: 0.015", "learning_rate: 1.0e+30")
     assert "Lower training.learning_rate" in folder.run("ardiff", "repro", fails=True).stderr
-    assert jobs(folder) == ["FAILED"]
+    assert jobs(folder) == ["COMPLETED", "FAILED"]
 
 
 @pytest.mark.parametrize(
     ("given", "message"),
     [
         ({"device": "cuda"}, "set slurm.gpus in place of device"),
+        ({"device": "cpu"}, "set slurm.gpus in place of device"),
         ({"processes": 8}, "set slurm.gpus in place of device and processes"),
         ({"minutes": 5}, "set slurm.minutes"),
         ({"slurm": {"options": {"time": 5}}}, "sets sbatch's --time itself"),
