@@ -35,8 +35,9 @@ def compiling(wanted: bool) -> Iterator[None]:
 
 def _outputs_and_gradients(function: Callable[..., object], arguments: Any, keywords: Any) -> list[Tensor]:
     """Of a call that leaves no trace. The gradients are for the arguments, and for their weights."""
+    # A weight stays as it is, since a plain tensor in its place would be compiled for anew.
     arguments, keywords = given = tree_map_only(
-        Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), (arguments, keywords)
+        Tensor, lambda x: x if x.is_leaf else x.detach().requires_grad_(), (arguments, keywords)
     )
     weights = [w for leaf in tree_leaves(given) if isinstance(leaf, nn.Module) for w in leaf.parameters()]
     inputs = tensors_in([given, weights])

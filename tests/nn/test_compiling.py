@@ -63,6 +63,16 @@ def use(monkeypatch):
     torch.compiler.reset()
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_the_code_that_is_checked_is_the_code_that_runs(use, mode):
+    compiled, layer = [], nn.Linear(4, 4)
+    use(lambda graph, _: compiled.append(graph) or graph.forward, honest)
+    shifted = compilable(lambda layer, weight, x: layer(x + weight))
+    with compiling(True), mode():
+        shifted(layer, nn.Parameter(torch.ones(4)), layer(torch.ones(3, 4)).chunk(3)[1])
+    assert len(compiled) == 1 and not acceleration._Compiler.failed
+
+
 def test_a_sound_compiler_is_kept_and_the_check_leaves_no_trace(use, capsys):
     calls = []
     use(lambda graph, _: lambda *inputs: calls.append(1) or graph(*inputs), honest)
