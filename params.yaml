@@ -17,44 +17,42 @@ datasets:
       dropout: 0.0
       attention_dropout: 0.0
     training:
-      steps: 700
-      batch_size: 64
+      steps: 400
+      batch_size: 32
       optimizer: muon
-      learning_rate: 6.0e-3
+      learning_rate: 1.0e-2
       schedule: linear
-      warmup_steps: 50
+      warmup_steps: 30
       clip_norm: 1.0
-      validation: {every: 100, sources: 100, steps: 5}
+      validation: {every: 100, sources: 50, steps: 5}
     mbr: {utility: bleu}
     scoring: {protocols: [bleu]}
 
 models:
-  ardiff: {dataset: synthetic, family: ardiff, anchor: 2}
-  genie: {dataset: synthetic, family: genie}
-  transformer: {dataset: synthetic, family: transformer}
-  cmlm: {dataset: synthetic, family: cmlm, training: {learning_rate: 1.2e-2}}
-  # An update takes two passes, so it gets fewer. On real text it should have a teacher.
-  ardiff-plus: {dataset: synthetic, family: ardiff-plus, training: {steps: 500}}
-  # A shorter budget, so these are compared only with each other.
-  anchor-1: {dataset: synthetic, family: ardiff, anchor: 1, training: {steps: 300}}
-  anchor-2: {dataset: synthetic, family: ardiff, anchor: 2, training: {steps: 300}}
-  anchor-3: {dataset: synthetic, family: ardiff, anchor: 3, training: {steps: 300}}
+  ardiff: {dataset: synthetic, family: {name: ardiff, recipe: fast, canvas: fitted}, anchor: 2}
+  anchor-1: {dataset: synthetic, family: {name: ardiff, recipe: fast, canvas: fitted}, anchor: 1}
+  anchor-3: {dataset: synthetic, family: {name: ardiff, recipe: fast, canvas: fitted}, anchor: 3}
+  genie: {dataset: synthetic, family: {name: genie, recipe: fast, canvas: fitted}}
+  transformer: {dataset: synthetic, family: transformer, training: {learning_rate: 6.0e-3}}
+  cmlm: {dataset: synthetic, family: cmlm}
+  # On real text it should have a teacher.
+  ardiff-plus: {dataset: synthetic, family: ardiff-plus, training: {learning_rate: 6.0e-3}}
 
 experiments:
-  main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10]}
-  order: {kind: compare, models: [genie, ardiff], steps: [20], k: [10]}
+  main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 5]}
+  order: {kind: compare, models: [genie, ardiff], steps: [20], k: [5]}
   transformer: {kind: main, models: [transformer], samplers: [beam], k: [1, 5]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
   plus: {kind: main, models: [ardiff-plus], steps: [2]}
-  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [5]}
-  all-steps: {kind: steps, models: [genie], steps: [all], k: [5], sources: 20}
-  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 5, 10, 20, 50], k: [5], sources: 60}
-  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 3, 5, 10, 20, 50], sources: 60}
-  anchors: {kind: anchors, models: [anchor-*], steps: [20], k: [5], sources: 100}
+  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20]}
+  all-steps: {kind: steps, models: [genie], steps: [all], sources: 20}
+  samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20]}
+  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 3, 10, 20], sources: 50}
+  anchors: {kind: anchors, models: [ardiff, anchor-*], steps: [20]}
   diversity:
     kind: diversity
     models: [ardiff, genie, transformer]
     samplers: [skip, greedy, beam, diverse-beam, typical, top-k, nucleus]
     k: [10]
-    sources: 100
-  trajectory: {kind: trajectory, models: [ardiff, genie], steps: [20], sources: 2}
+    sources: 50
+  trajectory: {kind: trajectory, models: [ardiff, genie], steps: [20], sources: 1}

@@ -19,6 +19,7 @@ from ardiff.core.threads import share_cores, use_huge_pages
 interrupt_quietly()
 share_cores()
 use_huge_pages()
+gc.set_threshold(50_000)  # with Python's 700, a seventh of importing torch and MLflow goes to collecting
 atexit.register(gc.freeze)  # or the exit searches all of torch's and MLflow's objects for cycles
 
 if "DVC_ROOT" in os.environ:

@@ -1,10 +1,11 @@
 """Decode one model's candidate pools."""
 
 import sys
+from contextlib import suppress
 from functools import cache
 
-from ardiff.core.errors import exit_on_user_error
-from ardiff.core.files import hash_model, hash_values, read_json, write_json
+from ardiff.core.errors import UserError, exit_on_user_error
+from ardiff.core.files import hash_files, hash_model, hash_values, read_json, write_json
 from ardiff.core.parts import HERE, module_name, users_errors
 from ardiff.decoding.candidates import CandidateMaker
 from ardiff.decoding.job import DecodeJob, PoolJob, subset
@@ -26,11 +27,25 @@ from ardiff.results.pool_writing import FORMAT, write_pools
 from ardiff.training.checkpoint_files import drop_large
 
 
+def _hash_pools(name: str) -> str:
+    return hash_files(*sorted((POOLS / name).glob("*.jsonl")))
+
+
+def _is_done(name: str) -> bool:
+    """DVC also runs this stage when the model gains seeds. Pools from another host come with no journal."""
+    with suppress(FileNotFoundError, UserError):
+        index = read_json(POOLS / name / "index.json")
+        return bool([index.get("fingerprint"), index.get("pools")] == [decoding_of(name), _hash_pools(name)])
+    return False
+
+
 def decode(name: str) -> None:
     # Only now has DVC recorded the model, so that a kill can no longer make it train again.
     if not is_worker() and (summary := TRAINING / name / "summary.json").is_file():
         drop_large(checkpoints_of(name, read_json(summary)["fingerprint"]))
     current_code(f"decode/{name}")
+    if _is_done(name):
+        return
     runtime = read_context().runtime
     with users_errors(HERE), cuda_graphs(runtime.cuda_graphs):
         _decode(name, runtime)
@@ -95,7 +110,12 @@ def _decode(name: str, runtime: Runtime) -> None:
     made = {pool.name: [each.model_dump() for each in journal(pool).provenance()] for pool in job.pools}
     hardware = sorted({each["hardware"] for works in made.values() for each in works})
     index = {"format": FORMAT, "hardware": hardware, "seconds": seconds, "trajectories": trajectories}
-    index |= {"passes": passes, "provenance": made, "fingerprint": decoding_of(name)}
+    index |= {
+        "passes": passes,
+        "provenance": made,
+        "fingerprint": decoding_of(name),
+        "pools": _hash_pools(name),
+    }
     write_json(POOLS / name / "index.json", index)
 
 

@@ -30,7 +30,8 @@ from ardiff.tokens.tokenizer import Tokenizer
 
 TOKENS, STEPS = 24, 2
 # Random drafts would all be rejected, so block diffusion's are made to miss at just these positions.
-# It then takes the passes that a model trained on Multi30k needs for 24 tokens. An export takes more, of fewer rows.
+# It then takes the passes that a model trained on Multi30k needs for 24 tokens.
+# An export takes more passes, of fewer rows.
 _MISSED = 4, 5, 8, 12, 13, 16, 20
 DRAFTING_PASSES = {"torch": 9, "onnxruntime": 12}
 FAMILIES = {

@@ -40,7 +40,11 @@ def rows(device: torch.device) -> Iterator[dict[str, Any]]:
         pieces = [[number] for number in numbers] if on_cpu else [numbers]  # a card must not be waited for
         return batch * len(numbers) / gemm.beside(partial(run, piece) for piece in pieces)
 
-    trainer = Trainer(model, pairs, TrainingSettings(batch_size=batch, ema_decay=_EMA_DECAY), 0)
+    # On a CPU, the baseline and the matrix product that measures the machine are in fp32.
+    settings = TrainingSettings(
+        batch_size=batch, ema_decay=_EMA_DECAY, precision="fp32" if on_cpu else "auto"
+    )
+    trainer = Trainer(model, pairs, settings, 0)
     # A CPU takes the middle batch of every seven by length, which keeps the epoch's mean length.
     longest_first = sorted(range(_EPOCH), key=lambda step: -pairs.source_lengths[trainer.order[step]].sum())
     steps = longest_first[3::7] if on_cpu else longest_first

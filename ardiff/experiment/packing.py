@@ -217,6 +217,9 @@ def unpack(files: list[Path]) -> str:
                 f"the experiments or code of {name} have changed since it was packed, so it is decoded again."
             )
     dvc("commit", "--force", *(stage_name(f"{stage}/{name}", params.students) for stage in stages))
+    for model, points in Variants(Params.read(PARAMS)).points.items():
+        if any(name in point.trials.values() for point in points):
+            (TRAINING / model / "summary.json").unlink(missing_ok=True)  # so that DVC has it pick again
     tracker, summary = Tracker(home(), params.preset), TrainingSummary.read(TRAINING / name)
     training_run(tracker, name, job, summary, hash_splits(job.dataset))
     done = "trained and decoded" if stages[1:] else "trained"

@@ -117,7 +117,7 @@ def _finished(params: Params) -> Iterator[str]:
 
 
 def is_damaged() -> bool:
-    return bool(_claims_problem()) or not _read_lock()[1]
+    return bool(_claims_problem()) or not (_read_lock()[1] and _list_is_whole())
 
 
 def refuse_damage(params: Params) -> None:

@@ -121,10 +121,14 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         self.predicts_tokens = self.options.loss == "tokens"
         if self.predicts_tokens:  # only directions count, and short vectors turn fast
             nn.init.normal_(self.embedding.weight, std=0.1)
-        self.schedule = rescaled(blueprint.tables["alpha_bar"], self.options.noise_scale)
+        self.schedule = self.signal_left(blueprint)
         self.register_buffer("timestep_table", blueprint.tables["timesteps"], persistent=False)
         self.register_buffer("alpha_bar", self.schedule.float(), persistent=False)
         self.register_buffer("sinusoids", sinusoids(torch.arange(T) * (TIME_SCALE / T), d), persistent=False)
+
+    @classmethod
+    def signal_left(cls, blueprint: Blueprint) -> Tensor:
+        return rescaled(blueprint.tables["alpha_bar"], blueprint.options.noise_scale)
 
     @classmethod
     def cost(cls, blueprint: Blueprint, V: int, S: float, N: float) -> Cost:

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import regex
 
 from ardiff.reading.text_traits import SPECIAL_TOKEN, UNSPACED
+
+
+@lru_cache(maxsize=64)  # every row of a report is scored against the same references
+def _holding(sign: regex.Pattern[str], texts: tuple[str, ...]) -> int:
+    return sum(map(bool, map(sign.search, texts)))
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Leftover:
 
     def is_in(self, texts: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
         """`texts` are those of one file, without the blank ones."""
-        count = sum(map(bool, map(self.sign.search, texts)))
+        count = _holding(self.sign, tuple(texts))
         if count > self.share * len(texts) and count >= min(2, len(texts)):
             return True
         return bool(self.telling and count) and any(not any(map(self.sign.search, its)) for its in others)

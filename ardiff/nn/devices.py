@@ -63,7 +63,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def pick_precision(name: str, device: torch.device) -> str:
-    """`fastest` differs from `auto` on a CPU that has instructions for bf16. The others emulate it slowly."""
+    """On a CPU only `fastest` is bf16, and only with instructions for it: emulating them is very slow."""
     if name not in ("auto", "fastest"):
         return name
     if name == "fastest" and device.type == "cpu":

@@ -50,7 +50,8 @@ def checkpoints_of(name: str, fingerprint: str) -> Path:
 
 
 def decoding_of(name: str) -> str:
-    job = planned(f"decode/{name}")
+    # Those two keys only make DVC run the stage.
+    job = {key: value for key, value in planned(f"decode/{name}").items() if key not in ("repeats", "digest")}
     splits = scored_splits(job["dataset"])
     return hash_values(
         job,

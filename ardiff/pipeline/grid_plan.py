@@ -35,10 +35,14 @@ class GridPlan:
 
     def _grid(self, model: str) -> Grid:
         points = []
-        unused = {key for key in self._points[model][0].settings if key.startswith("decoding.")}
+        keys = [key for key in self._points[model][0].settings if key.startswith("decoding.")]
+        asked, used = defaultdict(set), defaultdict(set)  # the values of each of those keys
         for point, view in zip(self._points[model], self._views, strict=False):
             pool = view.validation(model, point)
-            unused -= {f"decoding.{key}" for key in pool.request.settings}
+            for key in keys:
+                asked[key].add(repr(point.settings[key]))
+                if (name := key.removeprefix("decoding.")) in pool.request.settings:
+                    used[key].add(repr(pool.request.settings[name]))
             for trial in point.trials.values():
                 self.usual.add_trial(trial, pool)
                 self.validations[trial][point.name] = pool
@@ -52,10 +56,12 @@ class GridPlan:
                     trials=[Trial(model=trial, seed=seed) for seed, trial in point.trials.items()],
                 )
             )
-        if unused:
+        for key in (key for key in keys if len(used[key]) < len(asked[key])):
             refuse(
-                f"{self._roster.variants.key(model)}.grid.{min(unused)}",
-                f"the sampler {points[0].sampler}, which validates {model}, has no such setting. Remove it, "
-                "or name a sampler that has it first in the model's first experiment.",
+                f"{self._roster.variants.key(model)}.grid.{key}",
+                f"the experiment that validates {model} sets this itself. Remove it there or here."
+                if used[key]
+                else f"the sampler {points[0].sampler}, which validates {model}, has no such setting. "
+                "Remove it, or name a sampler that has it first in the model's first experiment.",
             )
         return Grid(points=points)

@@ -45,9 +45,8 @@ class PoolPlan:
         self.trajectories: dict[str, dict[str, PoolJob]] = {name: {} for name in roster.entries}
         self.kinds: dict[tuple[str, str], dict[str | None, dict[int, set[Kind]]]] = defaultdict(dict)
         self.comparisons: dict[str, list[str]] = {}  # by experiment: the names of its rows
-        self._first: dict[
-            tuple[str, bool], PoolJob
-        ] = {}  # by model, and whether its experiment is a main one
+        # By model, and whether its experiment is a main one.
+        self._first: dict[tuple[str, bool], PoolJob] = {}
         for name, experiment in roster.params.experiments.items():
             self._check_reranker(f"experiments.{name}.reranker", experiment)
             for model, job in self._expand(f"experiments.{name}", experiment):
@@ -179,6 +178,8 @@ class PoolPlan:
                 }
                 usual = make_request(blueprint, sampler, count, own).settings
                 usual |= {name: own.get(name, defaults[name]) for name in sampler.settings}
+                if experiment.kind == "compare":  # it pairs rows by variant, whatever is usual for each
+                    usual = {name: value for name, value in usual.items() if name not in trial}
                 variant = _variant(request, usual, key)
                 for split, k in product(self._splits(key, experiment, model), experiment.k):
                     yield model, PoolJob(split=split, sources=sources, request=request, k=k, variant=variant)

@@ -78,7 +78,8 @@ def _copy_yaml(file: Path, folder: Path, places: Places) -> None:
 
 def used_parts() -> list[Path]:
     """The user's code that some stage imports, with the data files that it names."""
-    names = {name for listing in PLAN.glob("code/**/*.json") for name in read_json(listing)["files"]}
+    listings = filter(None, map(read_json, PLAN.glob("code/**/*.json")))  # a stage that is gone has none
+    names = {name for listing in listings for name in listing["files"]}
     return sorted(Path(name) for name in names if name.startswith(f"{USER_PACKAGE}/"))
 
 

@@ -12,6 +12,7 @@ from ardiff.pipeline.inputs import named_inputs
 from ardiff.pipeline.own_files import files_under
 from ardiff.pipeline.params import Params
 from ardiff.pipeline.report_job import PUBLISHED_FILES
+from ardiff.pipeline.variants import Variants
 from ardiff.pipeline.workspace import INPUTS, PARAMS
 from ardiff.reading.fetch import local_folder
 from ardiff.reporting.analysis.names import listed
@@ -48,11 +49,11 @@ class Rerun:
 
     def threads(self) -> str | None:
         """Those of all the published work, if they were the same. Other threads add up in another order."""
-        counts = {re.sub(r".*, (\d+) threads?", r"\1", each) for each in self.published.tagged("hardware")}
+        counts = {re.sub(r".*, (\d+) thread.*", r"\1", each) for each in self.published.tagged("hardware")}
         return count if len(counts) == 1 and (count := counts.pop()).isdecimal() else None
 
     def warnings(self, folder: Path) -> Iterator[str]:
-        params = Params.parse(to_plain(self.params), self.report / PARAMS)
+        params = Variants(Params.parse(to_plain(self.params), self.report / PARAMS)).params
         if self.code:
             yield (
                 f"this report brings Python code, which `ardiff repro` and `ardiff check` will run with your "

@@ -21,7 +21,7 @@ class Provenance(Settings):
     edited: bool = False  # since that commit
     code: str = ""  # a digest of its files, which tells one edit from another
     libraries: dict[str, str] = {}
-    hardware: str = ""  # the processor and its threads, or the card
+    hardware: str = ""  # the processor and its threads, or the card; and a training's precision, if not fp32
 
     @property
     def label(self) -> str:

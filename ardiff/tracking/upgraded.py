@@ -37,9 +37,9 @@ def take_over(
 
     runs = [run for run in tracker.search(condition) if run.info.run_name == name]
     # Once this release has logged such a run, the others are history.
-    if tracker.find(fingerprint) or any(run.data.tags.get(FINGERPRINTED_BY) == __version__ for run in runs):
+    if any(run.data.tags.get(FINGERPRINTED_BY) == __version__ for run in runs):
         return
-    if runs := [run for run in runs if any(agreement(run))]:
+    if (runs := [run for run in runs if any(agreement(run))]) and not tracker.find(fingerprint):
         run_id = max(runs, key=agreement).info.run_id  # the newest of the best
         tracker.client.update_run(run_id, "RUNNING")
         tracker.client.set_tag(run_id, "fingerprint", fingerprint)

@@ -42,7 +42,9 @@ class TrainingLoop:
         self._resume()
         if self.history.step < settings.steps:
             processes = f"{self.trainer.processes} × " * (self.trainer.processes > 1)
-            self.history = self.history.continued(here(processes + describe(self.trainer.model.device)))
+            precision = f", in {self.trainer.precision}" * (self.trainer.precision != "fp32")
+            machine = processes + describe(self.trainer.model.device) + precision
+            self.history = self.history.continued(here(machine))
         agreement = pause if self.trainer.processes == 1 else SharedPause(pause, self.trainer.processes)
         saved = time.monotonic()
         began = saved - self.history.seconds

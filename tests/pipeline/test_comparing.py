@@ -89,6 +89,23 @@ def test_the_stored_schedule_is_the_one_that_the_model_uses():
     assert plus[t] / (1 - plus[t]) == pytest.approx(plain[t] / (1 - plain[t]) / factor, rel=0.01)
 
 
+def test_the_stored_schedule_has_the_fast_recipes_noise():
+    params = settings(models=["a", "fast"])
+    params["models"]["fast"] = {"dataset": "toy", "family": {"name": "ardiff", "recipe": "fast"}}
+    plain, fast = (dict(score_job(params).models[name].noise.alpha_bar) for name in ("a", "fast"))
+    t = sorted(plain)[10]
+    assert fast[t] / (1 - fast[t]) == pytest.approx(plain[t] / (1 - plain[t]) / 4**2, rel=0.01)
+
+
+def test_rows_with_the_same_setting_are_paired_whatever_is_usual_for_each_model():
+    params = settings(models=["a", "cold"], decoding={"noise_temperature": [0.5, 1.0]})
+    params["models"]["cold"] = {"dataset": "toy", "decoding": {"noise_temperature": 0.5}}
+    cells = [cell for cell in score_job(params).cells if cell.model != "again"]
+    assert sorted((cell.model, cell.variant) for cell in cells) == [
+        (model, f"noise_temperature={value}") for model in ("a", "cold") for value in (0.5, 1.0)
+    ]
+
+
 def test_a_users_timesteps_and_schedule_are_stored_for_the_report():
     files = {
         "timesteps/stairs.py": """

@@ -163,6 +163,13 @@ def test_genie_is_met_on_the_same_canvas():
     assert least(genie, genie(planted, 4)).difference.value == pytest.approx(4)
 
 
+def test_genie_is_not_beaten_by_a_better_recipe():
+    planted = genie(Planted().model("ardiff", options={"canvas": "full", "recipe": "fast"}), 4)
+    assert [cell.text for cell in seen(planted)] == ["not judged"]
+    planted.model("fast", "genie", options={"canvas": "full", "recipe": "fast"}).add("main", "fast", 53, k=10)
+    assert least(genie, planted).difference.value == pytest.approx(1)
+
+
 def test_a_model_with_another_order_does_not_stand_for_ar_diffusion():
     planted = Planted().model("mine", "ardiff", timestep_function={"name": "right-to-left", "anchor": 2.0})
     assert said(planted.add("main", "mine", 30).add("main", "genie", 20)) == ""

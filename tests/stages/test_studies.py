@@ -31,7 +31,10 @@ def test_one_plain_repro_follows_each_edit_and_trains_only_what_is_new(trained):
     weights = trained.weights()
     with trained.params() as params:
         params["models"]["ardiff"]["seeds"] = 2
+    shutil.rmtree(trained / ".work")  # as in a clone, which has the pools but not their journals
+    decoded = (trained / "out/pools/ardiff/index.json").read_text()  # with the seconds that it took
     assert [stage for stage in trained.repro() if "train" in stage] == ["train@ardiff+seed=1"]
+    assert (trained / "out/pools/ardiff/index.json").read_text() == decoded
     assert is_clean(trained) and trained.weights("ardiff+seed=1") != trained.weights() == weights
     assert {(row["model"], row["seed"]) for row in trained.results()} == {("ardiff", "0"), ("ardiff", "1")}
 
@@ -47,6 +50,8 @@ def test_one_plain_repro_follows_each_edit_and_trains_only_what_is_new(trained):
     }
     best = max(outputs, key=lambda seed: validation_bleu(trained, "own", outputs[seed]))
     assert f"the best point of the grid is seed={best}," in trained.said
+    trained.run("ardiff", "publish", trained / "published")
+    assert "decoding.seed" in (trained / "published/params.yaml").read_text()
 
     # The test rows, and the model's folder, decode as the winner did.
     (trained / "out/models/ardiff/decoding.json").unlink()  # as after `dvc pull`

@@ -21,7 +21,7 @@ from ardiff.reporting.analysis.study import (
 )
 from ardiff.reporting.findings.comparisons import EVIDENCE, INTERVALS, STYLES, evidence
 from ardiff.reporting.layout.document import Cell, Style, Table
-from ardiff.results.scores import Kind, Result
+from ardiff.results.scores import Kind, Result, TrainedModel
 
 # How far behind still counts as equal: the gain that the paper takes for real in its Figure 4.
 MARGIN = 0.5
@@ -154,10 +154,24 @@ def papers_rows(study: Study, kind: Kind, family: str) -> list[Result]:
     ]
 
 
-def likeness(study: Study, result: Result) -> tuple[bool, bool, bool, int, int]:
+def likeness(study: Study, result: Result) -> tuple[bool, bool, bool, bool, int, int]:
     """Greater for the run that is more like the paper's."""
-    anchored = study.model(result).anchor == PAPER_ANCHOR
-    return anchored, is_plain(result), result.steps == PAPER_STEPS, result.k, result.n
+    model = study.model(result)
+    trained = model.anchor == PAPER_ANCHOR, _recipe(model) == "paper"
+    return *trained, is_plain(result), result.steps == PAPER_STEPS, result.k, result.n
+
+
+def _recipe(model: TrainedModel) -> str:
+    """Earlier releases had only the paper's, and did not record it."""
+    return str(model.options.get("recipe", "paper"))
+
+
+def _why_void(study: Study, pair: tuple[Result, ...]) -> str:
+    ours, rival = map(study.model, pair)
+    if rival.family in _TIMESTEPS and _recipe(ours) != _recipe(rival):
+        return "the models follow different recipes"
+    # Beating, matching or losing to a model that has not learned shows nothing about the method.
+    return "a model has not learned the task" * bool(study.unlearned(pair))
 
 
 def _contrasts(study: Study, claim: Claim) -> list[Contrast]:
@@ -178,9 +192,7 @@ def _contrasts(study: Study, claim: Claim) -> list[Contrast]:
             if not (own and rivals):
                 continue
             ours, theirs = [*ours, rivals], [*theirs, own]
-        # Beating, matching or losing to a model that has not learned shows nothing about the method.
-        void = "a model has not learned the task" * bool(study.unlearned(pair))
-        found.append(Contrast(ours, theirs, claim.threshold, claim.measure, void))
+        found.append(Contrast(ours, theirs, claim.threshold, claim.measure, _why_void(study, pair)))
     sweeps = grouped(found, lambda each: (each.ours[0].model, method(each.ours[0]), each.ours[0].k)).values()
     by_case = (grouped(sweep, lambda each: claim.cases(study, each.theirs[0])).values() for sweep in sweeps)
     fairest = [[max(case, key=fairness) for case in cases] for cases in by_case]

@@ -16,7 +16,7 @@ from ardiff.reporting.analysis.study import Study
 from ardiff.reporting.layout.document import Cell, Figure, Section, Table, number
 from ardiff.reporting.tables.results_csv import CONFIGURATION, read_scores
 from ardiff.results import runs
-from ardiff.results.scores import Baseline, Result, Results, Score
+from ardiff.results.scores import Baseline, Result, Results, Score, TrainedModel
 
 IDENTICAL, WITHIN, DIFFERENT = "identical", "within the seeds' spread", "different"
 NO_SPREAD = "different, with no known spread"
@@ -104,6 +104,16 @@ def _other_settings(run: Results, published: Published) -> Iterator[str]:
             yield f"The settings of {name} are not the published ones: {changes}."
 
 
+def _other_machines(run: Results, published: Published) -> Iterator[str]:
+    works: list[TrainedModel | Result] = [*run.models.values(), *run.results]
+    machines = sorted({each.hardware for work in works for each in work.provenance} - {""})
+    if machines and machines != published.tagged("hardware"):
+        yield (
+            f"This run was on {'; '.join(machines)}. Another processor, number of threads or training "
+            "precision can move a score as another seed does."
+        )
+
+
 def _pairs(study: Study, published: Published) -> Iterator[tuple[Result | Baseline, Score, PublishedScore]]:
     rows: list[Result | Baseline] = [*study.results, *study.outside, *study.baselines]
     for row in rows:
@@ -163,5 +173,6 @@ def _summary(studies: list[Study], published: Published) -> str:
 def rerun_section(run: Results, studies: list[Study], folder: Path) -> Section:
     published = Published(folder)
     paragraphs = [_summary(studies, published), *_other_settings(run, published), published.made_by()]
+    paragraphs += _other_machines(run, published)
     tables: list[Table | Figure] = [table for study in studies if (table := _table(study, published)).rows]
     return Section("Beside the published report", paragraphs, tables)

@@ -81,7 +81,7 @@ def _ranking(study: Study) -> str:
 
 def _against_genie(study: Study, tested: Tested) -> str:
     """The paper's main claim gets its figures, unless the user has asked for comparisons of their own."""
-    judged = [verdict for verdict in tested[MAIN_CLAIM] if not verdict.void]
+    judged = [verdict for verdict in tested.get(MAIN_CLAIM, []) if not verdict.void]
     return paragraph(study, judged) if judged and not study.scored("compare") else ""
 
 
