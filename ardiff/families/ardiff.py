@@ -21,7 +21,7 @@ from ardiff.diffusion.losses import Draws, embedding_loss, on_sphere, token_loss
 from ardiff.diffusion.schedule import rescaled
 from ardiff.diffusion.timestep import skip_grid
 from ardiff.families.shared.embedding_model import EmbeddingModel
-from ardiff.families.shared.recipes import NOISE_TEMPERATURES, RecipeOptions
+from ardiff.families.shared.recipes import NOISE_TEMPERATURES, TUNED_EMBEDDING_SIZE, RecipeOptions
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Denoiser, Denoising, Infilling
 from ardiff.models.model import Batch, Blueprint, Cost, Pairs
@@ -128,7 +128,10 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
 
     @classmethod
     def signal_left(cls, blueprint: Blueprint) -> Tensor:
-        return rescaled(blueprint.tables["alpha_bar"], blueprint.options.noise_scale)
+        factor = blueprint.options.noise_scale
+        if blueprint.options.loss == "tokens":  # embeddings of the norm √d survive noise in proportion to it
+            factor *= (blueprint.architecture.network.embedding_size / TUNED_EMBEDDING_SIZE) ** 0.5
+        return rescaled(blueprint.tables["alpha_bar"], factor)
 
     @classmethod
     def cost(cls, blueprint: Blueprint, V: int, S: float, N: float) -> Cost:

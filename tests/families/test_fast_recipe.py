@@ -6,7 +6,7 @@ import tiny
 from ardiff.core.errors import UserError
 from ardiff.core.limits import PAD
 
-FAST = {"loss": "tokens", "noise_scale": 4, "self_conditioning": True, "neighbour_mixing": True}
+FAST = {"loss": "tokens", "noise_scale": 3, "self_conditioning": True, "neighbour_mixing": True}
 SOURCES = tiny.copying_pairs().sources[:4]
 
 
@@ -19,9 +19,9 @@ def model(name="ardiff", **options):
     [
         ({}, "paper", 1),
         ({"canvas": "fitted"}, "paper", 1),
-        ({"name": "genie", "recipe": "fast"}, "fast", 4),
-        (FAST, "fast", 4),
-        ({"recipe": "fast", "noise_scale": 3}, "custom", 3),
+        ({"name": "genie", "recipe": "fast"}, "fast", 3),
+        (FAST, "fast", 3),
+        ({"recipe": "fast", "noise_scale": 4}, "custom", 4),
         ({"recipe": "paper", "loss": "tokens"}, "custom", 1),
     ],
 )
@@ -54,7 +54,7 @@ def test_the_fast_loss_is_the_cross_entropy_of_a_second_guess_under_more_noise()
         fast.timestep_table[noise.integers(2010)],
     )
     usual = model().alpha_bar[f][..., None]
-    ratio = usual / (1 - usual) / 4**2
+    ratio = usual / (1 - usual) / (3**2 * 8 / 64)  # for embeddings of size 8
     z = (ratio.sqrt() * table[tokens] + noise.normal(10, 8)) / (1 + ratio).sqrt()
 
     def logits(draft):

@@ -92,9 +92,10 @@ def test_the_stored_schedule_is_the_one_that_the_model_uses():
 def test_the_stored_schedule_has_the_fast_recipes_noise():
     params = settings(models=["a", "fast"])
     params["models"]["fast"] = {"dataset": "toy", "family": {"name": "ardiff", "recipe": "fast"}}
+    params["models"]["fast"]["network"] = {"embedding_size": 32}
     plain, fast = (dict(score_job(params).models[name].noise.alpha_bar) for name in ("a", "fast"))
     t = sorted(plain)[10]
-    assert fast[t] / (1 - fast[t]) == pytest.approx(plain[t] / (1 - plain[t]) / 4**2, rel=0.01)
+    assert fast[t] / (1 - fast[t]) == pytest.approx(plain[t] / (1 - plain[t]) / (3**2 * 32 / 64), rel=0.01)
 
 
 def test_rows_with_the_same_setting_are_paired_whatever_is_usual_for_each_model():

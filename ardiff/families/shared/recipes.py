@@ -13,8 +13,9 @@ RECIPES: dict[str, dict[str, Any]] = {
         "self_conditioning": False,
         "neighbour_mixing": False,
     },
-    "fast": {"loss": "tokens", "noise_scale": 4.0, "self_conditioning": True, "neighbour_mixing": True},
+    "fast": {"loss": "tokens", "noise_scale": 3.0, "self_conditioning": True, "neighbour_mixing": True},
 }
+TUNED_EMBEDDING_SIZE = 64  # that `noise_scale` is for, with the loss on tokens
 NOISE_TEMPERATURES = {"embeddings": 1.0, "tokens": 0.5}  # by loss, unless decoding is given another
 
 
