@@ -40,6 +40,8 @@ class Pause:
         heard = [n for n in (signal.SIGTERM, signal.SIGINT) if signal.getsignal(n) is not signal.SIG_IGN]
         before = {number: signal.signal(number, note) for number in heard}
         try:
+            if distributed.is_initialized():  # or a signal could still kill a slower process
+                distributed.barrier()
             yield
         finally:
             for number, handler in before.items():

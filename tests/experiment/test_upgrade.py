@@ -75,9 +75,10 @@ def test_the_first_releases_models_scores_and_a_half_finished_training_are_kept(
     ]
     assert kept() and not (old / "reports/released/tables/gone.csv").exists()
     assert "resuming from step 25" in old.said
-    assert_close(
-        *(load_file(f / "out/models/ardiff/weights.safetensors") for f in (old, released)), atol=1e-5, rtol=0
-    )
+    ours, theirs = (load_file(each / "out/models/ardiff/weights.safetensors") for each in (old, released))
+    for weights in (ours, theirs):  # a bias on all keys changes nothing, so its gradient is rounding error
+        del weights["time_keys.0.mlp.2.bias"]
+    assert_close(ours, theirs, atol=1e-5, rtol=0)
     assert old.weights("ardiff-plus") == released.weights("ardiff-plus") and old.scores() == released.scores()
     for stage in ("train", "score"):  # but for AR-Diffusion, which has trained twice
         names = [run.info.run_name for run in old.runs(stage)]

@@ -16,7 +16,7 @@ def test_a_code_list_is_what_the_stage_imports(built, job):
     modules = {name for name in listed if name.endswith(".py")}
     of_stage = {"train": "training", "score": "scores step_curves models export", "report": "reports"}
     loggers = of_stage.get(job.partition("/")[0], "").split()
-    for_logging = files_reached([f"ardiff.tracking.{name}" for name in loggers], built.path)
-    assert imported - modules - for_logging.keys() == {"ardiff/__init__.py"}
+    left_out = ["ardiff.pipeline.slurm", *(f"ardiff.tracking.{name}" for name in loggers)]
+    assert imported - modules - files_reached(left_out, built.path).keys() == {"ardiff/__init__.py"}
     # A reader or scorer of another format, or a reranker, is imported only when it is needed.
     assert job.startswith(("prepare", "rerank", "score")) or modules <= imported

@@ -80,7 +80,8 @@ def test_the_manuals_study_ends_with_a_verdict_on_the_best_of_each_grid(built, t
             steps=20, batch_size=8, warmup_steps=0, validation={"sources": 1, "steps": 1}
         )
     folder.run("ardiff", "repro")
-    assert is_clean(folder) and len(folder.runs("train")) == len(folder.runs("trial")) == 12
+    trainings = [run for run in folder.runs("train") if run.data.params["dataset"] == "synthetic"]
+    assert is_clean(folder) and len(trainings) == len(folder.runs("trial")) == 12
 
     for model in ("forwards", "backwards"):
         bleu = {
