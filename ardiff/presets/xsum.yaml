@@ -32,6 +32,14 @@ models:
   inst: {dataset: xsum, family: inst, training: {clip_norm: 1.0}}
   levt: {dataset: xsum, family: levt, training: {clip_norm: 1.0}}
   lstm: {dataset: xsum, family: lstm, training: {clip_norm: 1.0}, decoding: {no_repeat_ngram: 3}}
+  # For Table 8. It needs the extra `pretrained`. Its batch and learning rate are usual ones for fine-tuning.
+  bart:
+    dataset: xsum
+    family: pretrained
+    checkpoint: facebook/bart-base
+    tokenizer: {source_length: 512, target_length: 64}
+    network: {dropout: 0.1}
+    training: {steps: 15000, batch_size: 128, learning_rate: 5.0e-5, warmup_steps: 500, clip_norm: 1.0, ema_decay: 0, compile: false}
 
 experiments:
   main: {kind: main, models: [ardiff], steps: [20], k: [50, 500]}
@@ -46,7 +54,7 @@ experiments:
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 5, 10, 20, 30, 40, 50], k: [5]}
   diversity:
     kind: diversity
-    models: [ardiff, genie, transformer]
+    models: [ardiff, genie, transformer, bart]
     samplers: [skip, greedy, beam, diverse-beam, typical, top-k, nucleus]
     k: [10]
   trajectory: {kind: trajectory, models: [ardiff, genie], steps: [20], sources: 5}

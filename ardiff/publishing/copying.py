@@ -102,7 +102,7 @@ def publish(destination: Path, with_texts: bool, parts: list[Path]) -> Results:
             write_bytes(folder / file, file.read_bytes())
         write_json(folder / "scores/results.json", places.hidden(results.model_dump()))
         shutil.copyfile(SCORES / "statistics.npz", folder / "scores/statistics.npz")
-        write_report(folder / "scores", folder, OUTPUTS, params.published)
+        write_report(folder / "scores", folder, OUTPUTS, params.published, table_files=False)
         _link_figures(folder)
         link_runs(folder)
         runs = RunExport.parse(places.hidden(_runs(results)), SCORES / FILE)

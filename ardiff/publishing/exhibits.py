@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 from ardiff.results.scores import Kind
 
-_TABLE, _FIGURE = "tables/{{}}-test-{}*.md", "figures/{{}}-test-{}.png"
-
 
 @dataclass(frozen=True)
 class Exhibit:
     name: str
     subject: str
     corpora: tuple[str, ...]  # the paper's data sets for it; none if any will do
-    files: str  # a pattern for `PublishedData.files`
+    blocks: str  # a pattern for `PublishedData.blocks`
     needs: str  # what a report must have run
     kind: Kind | None = None  # of the scores to list
     protocol: str | None = None  # that those scores must have, on the paper's own data only
@@ -20,11 +18,11 @@ class Exhibit:
 
 def _main(table: int, subject: str, protocol: str, *corpora: str) -> Exhibit:
     needs = f"a main experiment under the {protocol} protocol"
-    return Exhibit(f"Table {table}", subject, corpora, _TABLE.format("main"), needs, "main", protocol)
+    return Exhibit(f"Table {table}", subject, corpora, "{}-test-main*", needs, "main", protocol)
 
 
 def _sweep(table: int, subject: str, kind: Kind, corpus: str) -> Exhibit:
-    return Exhibit(f"Table {table}", subject, (corpus,), _TABLE.format(kind), _experiment(kind), kind)
+    return Exhibit(f"Table {table}", subject, (corpus,), f"{{}}-test-{kind}*", _experiment(kind), kind)
 
 
 def _experiment(kind: Kind) -> str:
@@ -32,7 +30,7 @@ def _experiment(kind: Kind) -> str:
 
 
 EXHIBITS = [
-    Exhibit("Table 1", "training settings", (), "tables/{}-settings.md", "a trained model"),
+    Exhibit("Table 1", "training settings", (), "{}-settings", "a trained model"),
     _main(2, "summaries of XSum", "xsum", "xsum"),
     _main(3, "summaries of CNN/DailyMail", "cnndm", "cnndm"),
     _main(4, "translation of IWSLT14, scored as SeqDiffuSeq was", "iwslt-seqdiffuseq", "iwslt14-de-en"),
@@ -41,16 +39,14 @@ EXHIBITS = [
     _sweep(7, "decoding in 2 and 3 steps", "steps", "xsum"),
     _sweep(8, "the diversity of samples", "diversity", "xsum"),
     _sweep(9, "the anchor point", "anchors", "iwslt14-de-en"),
-    Exhibit("Figure 1", "token timesteps", (), "figures/{}-timesteps.png", "left-to-right timesteps"),
-    Exhibit(
-        "Figure 2", "skipping against DDIM", ("xsum",), _FIGURE.format("samplers"), _experiment("samplers")
-    ),
-    Exhibit("Figure 3", "a sentence emerging", (), "figures/{}-trajectory-1.png", _experiment("trajectory")),
+    Exhibit("Figure 1", "token timesteps", (), "{}-timesteps", "left-to-right timesteps"),
+    Exhibit("Figure 2", "skipping against DDIM", ("xsum",), "{}-test-samplers", _experiment("samplers")),
+    Exhibit("Figure 3", "a sentence emerging", (), "{}-trajectory-1", _experiment("trajectory")),
     Exhibit(
         "Figure 4",
         "the number of candidates",
         ("iwslt14-de-en",),
-        _FIGURE.format("candidates"),
+        "{}-test-candidates",
         _experiment("candidates"),
     ),
 ]

@@ -38,9 +38,9 @@ class Counterpart:
     table: Table | None
 
 
-def _link(data: PublishedData, path: Path) -> Cell:
+def _link(data: PublishedData, address: str = "README.md") -> Cell:
     name = data.folder.name if data.alone else f"{data.folder.name} ({data.stem})"
-    return Cell(name, link=parse.quote(path.relative_to(data.folder.parent).as_posix()))
+    return Cell(name, link=f"{parse.quote(data.folder.name)}/{address}")
 
 
 def _title(corpus: str) -> str:
@@ -163,13 +163,13 @@ def _standing(data: PublishedData, rows: pd.DataFrame, papers_corpora: tuple[str
 
 
 def _counterpart(exhibit: Exhibit, data: PublishedData) -> Counterpart | None:
-    files = data.files(exhibit.files)
+    blocks = data.blocks(exhibit.blocks)
     rows = _rows(data, exhibit.kind, exhibit.protocol) if exhibit.kind else data.scores
-    if not files or rows.empty or (exhibit.protocol and data.corpus not in exhibit.corpora):
+    if not blocks or rows.empty or (exhibit.protocol and data.corpus not in exhibit.corpora):
         return None
-    file = max(files, key=lambda path: path.stem.endswith(f"-{rows.protocol.iloc[0]}"))
+    block = max(blocks, key=lambda name: name.endswith(f"-{rows.protocol.iloc[0]}"))
     table = _measured_table(data, rows, exhibit.kind) if exhibit.kind else None
-    return Counterpart(_link(data, file), _standing(data, rows, exhibit.corpora), table)
+    return Counterpart(_link(data, data.address(block)), _standing(data, rows, exhibit.corpora), table)
 
 
 def _quoted_table(exhibit: Exhibit) -> Table | None:
@@ -222,7 +222,7 @@ def overview(reports: Path) -> str:
     published = [data for folder in folders for data in read_published(folder)]
     summaries = [
         [
-            _link(data, data.folder / "README.md"),
+            _link(data),
             Cell(_data(data)),
             Cell(_scale(data, data.scores)),
             Cell(", ".join(data.scores.label.unique())),
@@ -231,9 +231,7 @@ def overview(reports: Path) -> str:
         for data in published
     ]
     others = [
-        Counterpart(
-            _link(data, data.folder / "README.md"), _standing(data, rows), _measured_table(data, rows, "main")
-        )
+        Counterpart(_link(data), _standing(data, rows), _measured_table(data, rows, "main"))
         for data in published
         if data.corpus not in RUNS and not (rows := _rows(data, "main")).empty
     ]

@@ -1,5 +1,7 @@
 """Reading a report back from its folder, whichever release wrote it."""
 
+import fnmatch
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import nan
@@ -10,7 +12,9 @@ from ruamel.yaml import YAML, YAMLError
 
 from ardiff.core.errors import UserError
 from ardiff.reporting.analysis.names import file_names
+from ardiff.reporting.analysis.study import examples_seen
 from ardiff.reporting.tables.results_csv import CONFIGURATION, read_scores
+from ardiff.results.scores import Results
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,15 @@ class PublishedData:
     complete: bool  # it used the whole published corpus
     alone: bool  # the report has no other data set
 
-    def files(self, pattern: str) -> list[Path]:
-        """A pattern such as tables/{}-settings.md, with {} for the stem."""
-        return sorted(self.folder.glob(pattern.format(self.stem)))
+    def blocks(self, pattern: str) -> list[str]:
+        """The names of tables and figures, by a pattern such as {}-settings, with {} for the stem."""
+        names = re.findall(r'<h3 id="([^"]+)"', (self.folder / "index.html").read_text("utf-8"))
+        return sorted(fnmatch.filter(names, pattern.format(self.stem)))
+
+    def address(self, block: str) -> str:
+        """Within the folder. Earlier releases published each table as a file."""
+        files = f"figures/{block}.png", f"tables/{block}.md"
+        return next((file for file in files if (self.folder / file).is_file()), f"README.md#{block}")
 
 
 def _corpora(report: Path) -> dict[str, str]:
@@ -41,7 +51,11 @@ def _corpora(report: Path) -> dict[str, str]:
 
 
 def _models(report: Path, stem: str) -> pd.DataFrame:
-    """Each model's family and examples seen, from the tables, which the oldest reports have too."""
+    """Each model's family and examples seen. The oldest reports have them only in their tables."""
+    if (report / "scores").is_dir():
+        models = Results.read(report / "scores").models
+        facts = {name: (model.label, examples_seen(model) or nan) for name, model in models.items()}
+        return pd.DataFrame.from_dict(facts, "index", columns=["label", "examples"])
     tables = [
         pd.read_csv(path, dtype={"Model": str}, keep_default_na=False, na_values=[""]).set_index("Model")
         for path in (report / f"tables/{stem}-{name}.csv" for name in ("settings", "networks"))

@@ -31,7 +31,11 @@ from ardiff.results.statistics import read_statistics
 
 
 def write_report(
-    scores_folder: Path, report_folder: Path, outputs_folder: Path, published: str | None = None
+    scores_folder: Path,
+    report_folder: Path,
+    outputs_folder: Path,
+    published: str | None = None,
+    table_files: bool = True,
 ) -> None:
     """Write the pages, results.csv, tables/, figures/ and outputs/. The same scores give the same bytes."""
     run = Results.read(scores_folder)
@@ -55,7 +59,7 @@ def write_report(
     sections = [section for section in (*openings, *beside, *details) if section.blocks]
     if published:
         sections.insert(0, rerun_section(run, studies, Path(published)))
-    files = render(run, with_terms([*sections, provenance_section(run)]))
+    files = render(run, with_terms([*sections, provenance_section(run)]), table_files)
     files["results.csv"] = results_csv(studies)
     for path, content in (files | outputs).items():
         write_bytes(

@@ -64,6 +64,7 @@ def test_the_iwslt14_network_has_the_releases_size():
     [
         ("table-4", "ardiff genie transformer cmlm cnat seqdiffuseq", "main"),
         ("table-7", "ardiff genie", "steps"),
+        ("table-8", "ardiff genie transformer bart", "diversity"),
         ("table-9", "ardiff anchor-1 anchor-3", "anchors"),
         ("figure-4", "ardiff", "candidates"),
     ],

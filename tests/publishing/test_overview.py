@@ -40,8 +40,8 @@ def reports(tmp_path_factory):
     planted.model("again", "ardiff", seed=1, repeats="ardiff").add("main", "again", 77, k=50)
     planted.model("own", label="Our own").add("main", "own", 23, sampler="guess")
     planted.add("steps", "ardiff", 9, steps=2)
-    scores = save(root / "scores", planted)
-    write_report(scores, root / "small", scores)
+    scores = save(root / "small/scores", planted)
+    write_report(scores, root / "small", scores, table_files=False)
     shutil.copytree(root / "small", root / "unpublished")
     (root / "small/params.yaml").write_text("datasets: {iwslt14-de-en: {corpus: {name: iwslt14-de-en}}}")
     return root
@@ -50,7 +50,9 @@ def reports(tmp_path_factory):
 def test_our_figures_stand_apart_from_the_papers_with_their_scale(reports):
     page = overview(reports)
     ours, theirs = sections(page)["Table 4"].split("**Quoted from the paper")
-    assert "small/tables/iwslt14-de-en-test-main-iwslt-seqdiffuseq.md" in ours
+    table = "iwslt14-de-en-test-main-iwslt-seqdiffuseq"
+    assert f"(small/README.md#{table})" in ours
+    assert f'<a id="{table}">' in (reports / "small/README.md").read_text("utf-8")
     assert "part of IWSLT14 De→En, so its scores do not compare" in ours and "0.078% as many" in ours
     assert (
         "| AR-Diffusion (fast recipe, fitted canvas) | 20 steps, k = 50 | 12.00 [" in ours

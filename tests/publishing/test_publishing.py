@@ -98,7 +98,5 @@ def test_a_rerun_with_the_authors_data_gives_identical_scores(published, corpus,
     assert again.repro() == ["plan", "report"] and verdicts()[0] == "different, with no known spread"
     said = again.run("ardiff", "publish", tmp_path / "mixed", "--without-parts").stderr
     assert "come from different code" in said and re.search(r"edited \(\w+\): this report\.", said)
-    assert (
-        not (tmp_path / "mixed/parts").exists()
-        and (tmp_path / "mixed/tables/own-test-published.csv").is_file()
-    )
+    assert not any((tmp_path / "mixed" / name).exists() for name in ("parts", "tables"))
+    assert "different, with no known spread" in (tmp_path / "mixed/README.md").read_text()

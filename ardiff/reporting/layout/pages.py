@@ -47,19 +47,23 @@ def _warnings(run: Results) -> list[str]:
     return warnings
 
 
-def render(run: Results, sections: list[Section]) -> dict[str, str | bytes]:
+def render(run: Results, sections: list[Section], table_files: bool = True) -> dict[str, str | bytes]:
     files: dict[str, str | bytes] = {}
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Figure):
             files[f"figures/{block.name}.png"] = block.png
             files[f"figures/{block.name}.pdf"] = block.pdf
-        else:
+        elif table_files:
             files[f"tables/{block.name}.md"] = markup.markdown_table(block, linked=False)
             files[f"tables/{block.name}.tex"] = markup.latex_table(block)
             files[f"tables/{block.name}.csv"] = markup.csv_table(block)
     for page in ("index.html", "README.md"):
         template = templates().get_template(f"{page}.jinja")
         files[page] = template.render(
-            run=run, sections=sections, warnings=_warnings(run), quoted_heading=markup.QUOTED_HEADING
+            run=run,
+            sections=sections,
+            warnings=_warnings(run),
+            quoted_heading=markup.QUOTED_HEADING,
+            table_files=table_files,
         )
     return files
