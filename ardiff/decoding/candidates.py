@@ -24,7 +24,7 @@ from ardiff.tokens.source_form import likeness
 from ardiff.tokens.tokenizer import Tokenizer
 
 # Sizes in activations: rows × positions × width.
-_BATCH = {"cpu": 2**19, "mps": 2**22, "cuda": 2**25}  # on a CPU, a layer's working set then stays in cache
+_BATCH = {"cpu": 2**18, "mps": 2**22, "cuda": 2**25}  # on a CPU, a layer's working set then stays in cache
 _WINDOW = {"cpu": 2**21, "mps": 2**24, "cuda": 2**25}
 _GPU_BYTES_PER_ACTIVATION = 400  # a feed-forward layer's temporaries, with room to spare
 
@@ -34,7 +34,7 @@ def _rows(model: Model, activations: int) -> int:
         return model.decoding_rows
     architecture = model.architecture
     if isinstance(model, NextToken) and model.device.type == "cpu":
-        activations *= 4  # it computes one position at a time
+        activations *= 8  # it computes one position at a time
     return max(1, activations // (architecture.target_length * architecture.network.width))
 
 

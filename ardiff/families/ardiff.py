@@ -33,7 +33,7 @@ from ardiff.nn.dropout import Dropout
 from ardiff.nn.graphs import captured
 from ardiff.nn.layers import DecoderLayer, Folded, Memory
 from ardiff.nn.randomness import RowNoise
-from ardiff.nn.rounding import BestToken, expect, only_where
+from ardiff.nn.rounding import BestToken, NearestToken, expect, only_where
 from ardiff.nn.settings import NetworkSettings
 from ardiff.nn.sinusoids import TIME_SCALE, sinusoids
 
@@ -253,7 +253,7 @@ class _Reverse:
         distinct, self.where = (send(part, model.device) for part in self.f[:-1].unique(return_inverse=True))
         self.times = model.times(distinct)
         self.embeddings, self.read_out_table = model.embeddings, model.read_out_table
-        self.nearest = BestToken.nearest(self.embeddings)
+        self.nearest = NearestToken(self.embeddings)
         self.read_out = BestToken(self.read_out_table, model.output_bias)
 
     def predict(

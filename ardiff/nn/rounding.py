@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ardiff.core.limits import PAD
 from ardiff.nn.linear import linear
 
 _BLOCK = 64
@@ -39,7 +40,7 @@ class BestToken:
         if z.device.type != "cpu":
             return (z @ self.table.T).argmax(1)
         # amax is vectorised on a CPU and argmax is not, so find the block first.
-        blocks = linear(self.table, z).view(-1, _BLOCK, len(z))
+        blocks = linear(self.table, z).unflatten(0, (-1, _BLOCK))
         block = blocks.amax(1).max(0).indices
         return block * _BLOCK + blocks[block, :, torch.arange(len(z), device=z.device)].argmax(1)
 
@@ -57,6 +58,18 @@ def only_where(wanted: Tensor, function: Callable[[Tensor], tuple[Tensor, ...]],
     found = function(x.flatten(0, -2))
     masks = (wanted.view(-1, *[1] * (part.dim() - 1)) for part in found)
     return [part.where(mask, 0).unflatten(0, wanted.shape) for part, mask in zip(found, masks, strict=True)]
+
+
+class NearestToken:
+    """The token whose embedding is nearest. Much of a canvas is plainly padding, and needs no search."""
+
+    def __init__(self, embeddings: Tensor) -> None:
+        self.search, self.padding = BestToken.nearest(embeddings), embeddings[PAD]
+        self.halfway_to_any_other = (embeddings[PAD + 1 :] - self.padding).norm(dim=1).amin() / 2
+
+    def __call__(self, z: Tensor) -> Tensor:
+        is_padding = (z - self.padding).norm(dim=-1) < self.halfway_to_any_other
+        return only_where(~is_padding, lambda rest: (self.search(rest),), z)[0]  # the others get 0, or PAD
 
 
 def expect(z: Tensor, table: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from ardiff.nn import cross_entropy
 from ardiff.nn.cross_entropy import weighted_nll
-from ardiff.nn.rounding import BestToken
+from ardiff.nn.rounding import BestToken, NearestToken
 
 
 def draw(*shape):
@@ -18,6 +18,13 @@ def test_rounding_agrees_with_the_whole_table(tokens):
     z, table, bias = draw(3, 90, 8), draw(tokens, 8), draw(tokens) - 50
     assert torch.equal(BestToken.nearest(table)(z), (z[:, :, None] - table).norm(dim=-1).argmin(-1))
     assert torch.equal(BestToken(table, bias)(z), (z @ table.T + bias).argmax(-1))
+
+
+@pytest.mark.parametrize("furthest", [0.0, 1.0])
+def test_vectors_on_their_way_from_padding_to_a_word_get_the_nearest_token(furthest):
+    table = draw(200, 8)
+    z = table[0].lerp(table, torch.linspace(0, furthest, 12).double()[:, None, None])
+    assert torch.equal(NearestToken(table)(z), (z[:, :, None] - table).norm(dim=-1).argmin(-1))
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

@@ -182,7 +182,7 @@ def test_mistakes_are_named(given, message):
 def test_a_grid_over_a_setting_that_its_experiment_fixes_is_refused():
     params = read("grid: {decoding.noise_temperature: [0.5, 1]}")
     main = params.experiments["main"].model_copy(
-        update={"models": ["a"], "decoding": {"noise_temperature": 0.3}}
+        update={"models": ["a"], "decoding": {"noise_temperature": [0.3]}}
     )
     with pytest.raises(
         UserError, match="noise_temperature: the experiment that validates a sets this itself"

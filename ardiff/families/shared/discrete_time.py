@@ -14,7 +14,7 @@ from ardiff.models.request import Request
 from ardiff.nn.devices import send
 from ardiff.nn.layers import Memory
 from ardiff.nn.randomness import RowNoise
-from ardiff.nn.rounding import BestToken
+from ardiff.nn.rounding import NearestToken
 
 
 class DiscreteTime(AddedTime, Denoiser):
@@ -40,7 +40,7 @@ class DiscreteTime(AddedTime, Denoiser):
         grid, alpha_bar = torch.tensor(skip_grid(T, request.steps or 1)), self.decoding_schedule()
         timesteps, times = grid[:, None].expand(-1, N), send(grid / T, self.device)
         guesser, read = self.canvas_guesser(request), self.reader()
-        nearest = BestToken.nearest(self.embedding.weight)
+        nearest = NearestToken(self.embedding.weight)
 
         def begin(memory: Memory, noise: RowNoise) -> Denoising:
             inside = self.decoding_canvas(memory, noise, request)
