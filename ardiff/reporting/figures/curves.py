@@ -43,6 +43,7 @@ def plot_series(
     x: Callable[[Result], float],
     n: int | None = None,
     hollow: Callable[[Result], bool] = lambda _: False,
+    scale: str = "log",
 ) -> list[Artist]:
     """One line with 95% bars for each series. A model's lines differ in dashes, its lone points in shape."""
     handles: list[Artist] = []
@@ -60,7 +61,7 @@ def plot_series(
         handles += axes.plot(xs, ys, color=colour, marker=marker, linestyle=dashes)
         marked = [hollow(result) for result in results]
         axes.plot(xs, ys, marker, color=colour, mfc="white", markevery=marked)
-    axes.set(xscale="log", ylabel=study.quality_label)
+    axes.set(xscale=scale, ylabel=study.quality_label)
     axes.xaxis.set_major_formatter(_PLAIN)
     axes.xaxis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()

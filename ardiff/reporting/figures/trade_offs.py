@@ -39,8 +39,8 @@ def diversity_figures(study: Study) -> Iterator[Figure]:
     labels, n = [study.label(result) for result in results], shared_sources(results)
     with drawing(height_with_legend(3.2, labels)) as canvas:
         axes = canvas.subplots()
-        handles = plot_series(axes, study, [[result] for result in results], self_bleu, n)
-        axes.set(xscale="linear", xlabel="Self-BLEU of a source's candidates (lower is more diverse)")
+        handles = plot_series(axes, study, [[result] for result in results], self_bleu, n, scale="linear")
+        axes.set(xlabel="Self-BLEU of a source's candidates (lower is more diverse)")
         axes.set_xlim(-2, 102)  # the whole range, or a difference within chance would fill the figure
         annotate(canvas, f"{study.title}, n = {n:,}", handles, labels)
         caption = (
