@@ -1,5 +1,5 @@
 # The demo: every experiment of the paper, offline, on a synthetic German→English corpus.
-# Learning rates were chosen on the validation split. The manual's page on settings explains every key.
+# Only AR-Diffusion's training was tuned, on the validation split. The manual's page on settings explains every key.
 preset: demo
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 20}
