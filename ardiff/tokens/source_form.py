@@ -23,6 +23,7 @@ _INVISIBLE = f"\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206
 _ODD, _RUN = re.compile(rf"[^\S ]|[{_INVISIBLE}]"), re.compile("  +")
 _CHARACTERS_TO_LEARN_FROM = 20_000_000
 _MOST_ALIKE = 50
+_ENOUGH_LISTS = 100  # so many are not all in order by chance
 _RARE, _COMMON = 0.01, 0.05  # shares of the examples
 
 
@@ -43,6 +44,7 @@ class SourceForm(Settings):
     kept: list[str] = []  # the differences that the training data makes
     case: Literal["lower", "upper"] | None = None  # that of all training sources, if they have but one
     keeps_end: bool = False  # a source that is too long loses its start, as a dialogue its oldest turns
+    sorts_words: bool = False  # the training sources are sets of words, each in alphabetical order
 
     def plain(self, source: str) -> str:
         def replacement(odd: re.Match[str]) -> str:
@@ -50,7 +52,8 @@ class SourceForm(Settings):
 
         text = recased(_ODD.sub(replacement, one_line(source)), self.case)
         text = text if DECOMPOSED in self.kept else unicodedata.normalize("NFC", text)
-        return (text if RUNS in self.kept else _RUN.sub(" ", text)).strip()
+        text = text if RUNS in self.kept else _RUN.sub(" ", text)
+        return " ".join(sorted(text.split())) if self.sorts_words else text.strip()
 
     @classmethod
     def learned(cls, examples: Iterable[Example], keeps_end: bool = False) -> Self:
@@ -78,7 +81,8 @@ class SourceForm(Settings):
             for difference, its in sorted(having.items())
             if _has_meaning(difference, its, told_apart(cls(kept=[difference], case="lower")), len(sample))
         ]
-        return cls(kept=kept, case=_only_case(sample, told_apart(cls())), keeps_end=keeps_end)
+        form = cls(kept=kept, case=_only_case(sample, told_apart(cls())), keeps_end=keeps_end)
+        return form.model_copy(update={"sorts_words": _are_sets(form.plain(each.source) for each in sample)})
 
     @classmethod
     def guessed(cls, tokenizer: Tokenizer, source: str) -> Self:
@@ -117,6 +121,17 @@ def _has_meaning(difference: str, having: list[Example], told_apart: set[str], t
     copied = sum(any(difference in _differences(text) for text in each.references) for each in having)
     parts_fields = difference == "\t" and 2 * sum(" " in each.source for each in having) > total
     return parts_fields or 2 * copied >= len(having)
+
+
+def _are_sets(sources: Iterable[str]) -> bool:
+    """Numbers do not count, because their order as text is not their order."""
+    lists = 0
+    for source in sources:
+        words = source.split()
+        if source != " ".join(sorted(words)):
+            return False
+        lists += len(set(words)) > 2 and all(map(str.isalpha, words))
+    return lists >= _ENOUGH_LISTS
 
 
 def _only_case(sample: list[Example], told_apart: set[str]) -> Literal["lower", "upper"] | None:

@@ -1,5 +1,6 @@
 """A source reads the same in every form that the training data gives no meaning."""
 
+import itertools
 import json
 import unicodedata
 
@@ -97,3 +98,14 @@ def test_a_long_dialogue_loses_its_oldest_turns_in_training_and_in_generate(tmp_
     ]
     first, second, *others = generate(ask)
     assert first != second and others == [first, second]
+
+
+def test_words_are_sorted_only_where_every_training_source_has_them_in_order():
+    def form(sources):
+        return SourceForm.learned(Example(source, ["text"]) for source in sources)
+
+    sets = [" ".join(words) for words in itertools.combinations("abcdefghijk", 3)]
+    numbers = [" ".join(words) for words in itertools.combinations("0123456789", 3)]
+    assert form(sets).plain(" Throw  dog catch") == "catch dog throw"
+    for sources in ([*sets, "b a c"], sets[:20], numbers):
+        assert form(sources).plain("throw dog 9 10") == "throw dog 9 10"
