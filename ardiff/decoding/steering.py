@@ -46,6 +46,11 @@ def steering_for(model: Model, request: Request, templates: Sequence[Template]) 
         return _between_slots
     diffuses = issubclass(needs, Denoiser | ContinuousTime)
     if diffuses and isinstance(model, Infilling) and model.token_states() is not None:
+        if gaps and model.reads_only_left:
+            raise UserError(
+                f"this {family} model reads only the words to the left, so it cannot fill a gap before fixed "
+                "text. Give it a prefix, or train it with context: all."
+            )
         return _in_noise
     if not issubclass(needs, NextToken):
         raise UserError(

@@ -30,6 +30,12 @@ class Jumps(NamedTuple):
         factors = torch.stack([lam, mu, deviation], 1).to(like.dtype)
         return cls(send(factors, like.device), deviation.any(1).tolist())
 
+    def revising(self, f: Tensor, alpha_bar: Tensor) -> Self:
+        """A token at timestep 0 is no longer kept, but replaced by each new prediction of it."""
+        replacing = torch.zeros_like(self.factors)
+        replacing[:, 1] = send(alpha_bar[0].sqrt().to(replacing.dtype), replacing.device)
+        return self._replace(factors=replacing.where(send(f[1:, None] == 0, replacing.device), self.factors))
+
     def states(
         self,
         denoise: Callable[[Tensor, int], Tensor],

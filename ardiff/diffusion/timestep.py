@@ -42,6 +42,22 @@ class TimestepFunction(SettingsPart):
         return f
 
 
+def with_longer_walk(f: NDArray[np.int64], T: int, share: float) -> NDArray[np.int64]:
+    """The table `f`, with as many levels as before, of which at least `share` lie on the walk.
+
+    The walk is the part of eq. 6 in which the positions reach timestep 0, one after another. It is the lowest
+    of the table's levels, as many as it has beyond T. A table of only T levels has none, and stays as it is.
+    """
+    top, walk = len(f) - 1, len(f) - T - 1
+    if walk < 1 or walk >= share * top:
+        return f
+    longer = np.empty_like(f)
+    for level, place in enumerate(np.interp(np.arange(len(f)), [0, share * top, top], [0, walk, top])):
+        below = min(int(place), top - 1)
+        longer[level] = np.rint(f[below] + (place - below) * (f[below + 1] - f[below]))
+    return longer
+
+
 def skip_grid(levels: int, steps: int) -> list[int]:
     """The `steps` + 1 levels that a sampler visits, from `levels` − 1 down to 0.
 

@@ -5,8 +5,8 @@ unless it is fitted.
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple, cast
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,9 +19,11 @@ from ardiff.core.limits import PAD
 from ardiff.diffusion.fitted_canvas import FittedCanvas, Room
 from ardiff.diffusion.losses import Draws, embedding_loss, on_sphere, token_loss
 from ardiff.diffusion.schedule import rescaled
-from ardiff.diffusion.timestep import skip_grid
+from ardiff.diffusion.timestep import skip_grid, with_longer_walk
 from ardiff.families.shared.embedding_model import EmbeddingModel
+from ardiff.families.shared.parallel import Source
 from ardiff.families.shared.recipes import NOISE_TEMPERATURES, TUNED_EMBEDDING_SIZE, RecipeOptions
+from ardiff.families.shared.repeats import Repeats
 from ardiff.models.architecture import Vocabulary
 from ardiff.models.interfaces import Denoiser, Denoising, Infilling
 from ardiff.models.model import Batch, Blueprint, Cost, Pairs
@@ -29,56 +31,16 @@ from ardiff.models.request import Request
 from ardiff.nn.acceleration import compilable
 from ardiff.nn.canvas import Neighbours
 from ardiff.nn.devices import send
-from ardiff.nn.dropout import Dropout
 from ardiff.nn.graphs import captured
-from ardiff.nn.layers import DecoderLayer, Folded, Memory
+from ardiff.nn.layers import Memory, layer_norm
+from ardiff.nn.linear import Linear
 from ardiff.nn.randomness import RowNoise
 from ardiff.nn.rounding import BestToken, NearestToken, expect, only_where
-from ardiff.nn.settings import NetworkSettings
+from ardiff.nn.sight import Sight
 from ardiff.nn.sinusoids import TIME_SCALE, sinusoids
+from ardiff.nn.time_keys import Time, TimeKeys, timed_layer
 
 _DRAFTED = 0.5  # the share of training rows that see a draft; the first pass of decoding has none
-
-
-class Time(NamedTuple):
-    keys: Tensor  # τ, [..., L, D]
-    bias: Tensor  # [..., L, H]
-
-
-class TimeKeys(nn.Module):
-    """How time enters a layer: score(i, j) = (q_i + u)·k_j + (q_i + v)·τ_j.
-
-    That is (q_i + u)·(k_j + τ_j) + (v − u)·τ_j: ordinary attention, and a bias that depends on time alone.
-    """
-
-    def __init__(self, network: NetworkSettings) -> None:
-        super().__init__()
-        d, head_shape = network.embedding_size, (network.heads, network.width // network.heads)
-        self.dropout = Dropout(network.dropout)
-        self.mlp = nn.Sequential(nn.Linear(d, 4 * d), nn.SiLU(), nn.Linear(4 * d, network.width))
-        self.u, self.v = nn.Parameter(torch.rand(head_shape)), nn.Parameter(torch.rand(head_shape))
-
-    @compilable
-    def forward(self, sinusoid: Tensor) -> Time:
-        tau = self.mlp(self.dropout(sinusoid))
-        bias = (tau.unflatten(-1, self.u.shape) * (self.v - self.u)).sum(-1)
-        return Time(tau, bias * self.u.shape[1] ** -0.5)
-
-
-@compilable
-def _timed_layer(
-    layer: DecoderLayer,
-    u: Tensor,
-    x: Tensor,
-    time: Time,
-    other_bias: Tensor | None,
-    source: Tensor | Folded,
-    source_bias: Tensor,
-) -> Tensor:
-    q, k, v = layer.project(x)
-    bias = time.bias.mT[:, :, None]
-    bias = (bias if other_bias is None else bias + other_bias).contiguous()
-    return layer(x, (q + u.flatten().to(q.dtype), k + time.keys, v), bias, source, source_bias)
 
 
 class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
@@ -98,8 +60,10 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
 
     class Decoding(EmbeddingModel.Decoding):
         noise_temperature: float | None = Field(default=None, ge=0, le=10)  # by default, as suits the loss
+        merge_repeats: bool = True  # with the loss on tokens
 
     timestep_table: Tensor  # f[t, n]
+    lateness: Tensor  # [N]: larger for a position that settles later
     alpha_bar: Tensor
     sinusoids: Tensor
 
@@ -119,12 +83,27 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         mixed = self.layers if self.options.neighbour_mixing else ()
         self.neighbours = nn.ModuleList(Neighbours(network.width, network.heads) for _ in mixed)
         self.predicts_tokens = self.options.loss == "tokens"
-        if self.predicts_tokens:  # only directions count, and short vectors turn fast
-            nn.init.normal_(self.embedding.weight, std=0.1)
+        if self.predicts_tokens:
+            self._fit_to_tokens()
+        self.register_buffer("lateness", blueprint.tables["timesteps"].sum(0), persistent=False)
         self.schedule = self.signal_left(blueprint)
         self.register_buffer("timestep_table", blueprint.tables["timesteps"], persistent=False)
         self.register_buffer("alpha_bar", self.schedule.float(), persistent=False)
         self.register_buffer("sinusoids", sinusoids(torch.arange(T) * (TIME_SCALE / T), d), persistent=False)
+
+    def _fit_to_tokens(self) -> None:
+        """Plain projections and small starting values, with which the cross-entropy falls sooner."""
+        d, D = self.embedding.embedding_dim, self.architecture.network.width
+        self.repeats, norm = Repeats(self.vocabulary.size), layer_norm(D)
+        self.project_in = nn.Sequential(Linear(d * (1 + self.options.self_conditioning), D))
+        self.project_out = nn.Sequential(norm, Linear(D, d))
+        nn.init.constant_(norm.weight, 2 / d**0.5)
+        nn.init.normal_(self.positions.weight, std=0.3)
+        nn.init.normal_(self.embedding.weight, std=0.1)  # only directions count, and short vectors turn fast
+
+    @classmethod
+    def paced(cls, options: Any, table: NDArray[np.int64], T: int) -> NDArray[np.int64]:
+        return with_longer_walk(table, T, options.walk)
 
     @classmethod
     def signal_left(cls, blueprint: Blueprint) -> Tensor:
@@ -143,7 +122,16 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         )
         times = L * network.decoder_layers * 8 * d * (d + D)
         cost = super().cost(blueprint, V, S, L)
-        return cost._replace(extra_training=3 * times + blueprint.options.self_conditioning * cost.decoder)
+        extra = 3 * times + blueprint.options.self_conditioning * cost.decoder
+        if blueprint.options.context == "earlier" and blueprint.architecture.anchor:  # no padding is learned
+            extra -= (1 - min(1, N / L)) * (extra + 3 * cost.decoder)
+        return cost._replace(extra_training=extra)
+
+    @cached_property
+    def reads_only_left(self) -> bool:  # type: ignore[override]
+        """Then no word depends on the padding, which need be neither learned nor written."""
+        lateness = self.blueprint.tables["timesteps"].sum(0)
+        return self.options.context == "earlier" and bool((lateness.diff() > 0).all())
 
     @property
     def embeddings(self) -> Tensor:
@@ -155,13 +143,18 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         return self.embeddings if self.output_table is None else self.output_table
 
     def prepare(self, pairs: Pairs) -> None:
+        if self.predicts_tokens:
+            self.repeats.learn(pairs)
         if self.fitted is not None:
             self.fitted.fit(pairs.source_lengths, pairs.target_lengths)
 
     def batching_lengths(self, pairs: Pairs) -> NDArray[np.int64]:
-        if self.fitted is None:
+        if self.fitted is None or self.reads_only_left:
             return super().batching_lengths(pairs)
         return np.maximum(np.take(self.fitted.on_host, pairs.source_lengths), pairs.target_lengths)
+
+    def encode(self, batch: Batch) -> Source:  # type: ignore[override]
+        return Source(batch.source, super().encode(batch))
 
     def times(self, f: Tensor) -> list[Time]:
         """Each layer's view of the timesteps f."""
@@ -187,13 +180,19 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         what `read_out_table` makes logits of.
         """
         x, n = self._embed_state(z), torch.arange(z.shape[1], device=z.device)
+        inside, bias, states = room.inside if room else (n >= 0)[None], room.padding if room else None, None
+        if self.options.context == "earlier":
+            # The layers now work on the bare positions, which read the states but never each other.
+            states, x = x + times[0].keys, self.positions.weight[: len(n)].expand(x.shape)
+            sight = Sight.of(self.lateness[room.columns if room else n[None]], inside)
+            bias, around = sight.bias, sight.neighbours(states)
         for i, ((layer, source), time) in enumerate(zip(self.layers_with(memory), times, strict=True)):
-            bias = room.padding if room else None
+            u, own_bias = self.time_keys[i].get_parameter("u"), bias
             if self.neighbours:
                 neighbours = cast(Neighbours, self.neighbours[i])
-                x = neighbours(x, room.inside if room else n >= 0)
-                bias = neighbours.attention_bias(n) + (0 if bias is None else bias)
-            x = _timed_layer(layer, self.time_keys[i].get_parameter("u"), x, time, bias, source, memory.bias)
+                x = neighbours(x, inside) if states is None else neighbours.between(x, *around)
+                own_bias = neighbours.attention_bias(n) + (0 if bias is None else bias)
+            x = timed_layer(layer, u, x, states, time, own_bias, source, memory.bias)
         return self.project_out(x).to(z.dtype)
 
     @torch.no_grad()
@@ -204,25 +203,33 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
             return h * drafted[..., None]
         return only_where(drafted, partial(expect, table=self.embeddings, bias=self.output_bias), h)[0]
 
-    def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
-        """Algorithm 1. Padding on the canvas is an ordinary token, which is how length is learned."""
-        (source, target), N, d = batch, self.architecture.target_length, self.embedding.embedding_dim
-        t = noise.integers(len(self.timestep_table))  # each sentence's timestep
-        f = self.timestep_table[t]  # eq. 7: each token's
-        weights, room, L = torch.full(f.shape, 1 / N, device=target.device), None, N
+    def _on_canvas(self, batch: Batch) -> tuple[Tensor, Tensor, Room | None]:
+        """The targets [B, L], the positions that the loss counts, and the room of a fitted canvas."""
+        (source, target), N, room = batch, self.architecture.target_length, None
+        usual = N if self.fitted is None else self.fitted.on_host[source.shape[1]]
+        L = target.shape[1] if self.reads_only_left else max(usual, target.shape[1])
+        tokens = F.pad(target, (0, L - target.shape[1]), value=PAD)
+        counted = torch.ones_like(tokens, dtype=torch.bool)
         if self.fitted is not None:
             # The rare target that is longer than its source's canvas gets the room that it needs.
-            lengths = self.fitted.lengths[(source != PAD).sum(1)].maximum((target != PAD).sum(1))
-            L = max(self.fitted.on_host[source.shape[1]], target.shape[1])
-            room = Room.of(lengths, L, N)
-            f, weights = f.gather(1, room.columns), room.inside / lengths[:, None]
-        tokens, drafts = F.pad(target, (0, L - target.shape[1]), value=PAD), self.options.self_conditioning
-        memory = self.fold(self.encode(batch), L * (1 + drafts))
+            room = Room.of(self.fitted.lengths[(source != PAD).sum(1)].maximum((target != PAD).sum(1)), L, N)
+            counted = room.inside
+        return tokens, tokens != PAD if self.reads_only_left else counted, room
+
+    def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
+        """Algorithm 1. Padding on the canvas is an ordinary token, which is how length is learned."""
+        tokens, counted, room = self._on_canvas(batch)
+        L, d, drafts = tokens.shape[1], self.embedding.embedding_dim, self.options.self_conditioning
+        t = noise.integers(len(self.timestep_table))  # each sentence's timestep
+        f = self.timestep_table[t]  # eq. 7: each token's
+        f = f.gather(1, room.columns) if room else f[:, :L]
+        weights = counted / counted.sum(1, keepdim=True)
+        memory = self.fold(self.encode(batch).memory, L * (1 + drafts))
 
         def denoise(z_t: Tensor) -> Tensor:
             g = partial(self.denoise, times=self.times(f), memory=memory, room=room)
             if drafts:
-                z_t = torch.cat([z_t, self._draft(g, z_t, (weights > 0) & (noise.uniform(1) < _DRAFTED))], -1)
+                z_t = torch.cat([z_t, self._draft(g, z_t, counted & (noise.uniform(1) < _DRAFTED))], -1)
             return g(z_t)
 
         if self.predicts_tokens:
@@ -234,10 +241,8 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
     def token_states(self) -> Tensor | None:
         return self.embeddings if self.fitted is None else None
 
-    def denoiser(self, request: Request) -> Callable[[Memory, RowNoise], Denoising]:
-        temperature = self.Decoding(**request.family).noise_temperature
-        usual = NOISE_TEMPERATURES[self.options.loss]
-        reverse = _Reverse(self, request.steps or 1, usual if temperature is None else temperature)
+    def denoiser(self, request: Request) -> Callable[[Source, RowNoise], Denoising]:
+        reverse = _Reverse(self, request.steps or 1, self.Decoding(**request.family))
         # Not kept on `reverse`: that cycle would keep a card's graphs, and their memory, after their use.
         return partial(reverse.begin, captured(reverse.predict, self.device))
 
@@ -245,8 +250,10 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
 class _Reverse:
     """The model's side of Algorithm 2, for one number of steps. A sampler does the jumping."""
 
-    def __init__(self, model: ArDiffusion, steps: int, temperature: float) -> None:
-        self.model, self.steps, self.temperature = model, steps, temperature
+    def __init__(self, model: ArDiffusion, steps: int, settings: ArDiffusion.Decoding) -> None:
+        self.model, self.steps, self.merges = model, steps, settings.merge_repeats and model.predicts_tokens
+        given, usual = settings.noise_temperature, NOISE_TEMPERATURES[model.options.loss]
+        self.temperature = usual if given is None else given
         table = model.blueprint.tables["timesteps"]
         self.f = table[skip_grid(len(table), steps)]  # [steps + 1, N]
         # The layers' view of each timestep on the way is the same for every batch.
@@ -257,7 +264,7 @@ class _Reverse:
         self.read_out = BestToken(self.read_out_table, model.output_bias)
 
     def predict(
-        self, z: Tensor, now: Tensor, memory: Memory, room: Room | None, rounded: bool
+        self, z: Tensor, now: Tensor, memory: Memory, room: Room | None, tilt: Tensor | None, rounded: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
         """ẑ_0, snapped to embeddings if `rounded`; ẑ_0 as it is; and the network's output.
 
@@ -265,43 +272,59 @@ class _Reverse:
         """
         now = now[None] if room is None else now[room.columns]
         h = self.model.denoise(z, [Time(keys[now], bias[now]) for keys, bias in self.times], memory, room)
+        h = h if tilt is None else h + tilt
         if not self.model.predicts_tokens:
             return F.embedding(self.nearest(h), self.embeddings) if rounded else h, h, h
         mean, likeliest = expect(h.flatten(0, 1), self.embeddings, self.model.output_bias)
         return (self.embeddings[likeliest] if rounded else mean).view(h.shape), mean.view(h.shape), h
 
-    def tokens(self, z: Tensor, room: Room | None) -> Tensor:
-        return self.read_out(z).where(room.inside, PAD) if room else self.read_out(z)
+    def tidied(self, tokens: Tensor, room: Room | None, source: Tensor) -> Tensor:
+        tokens = tokens.where(room.inside, PAD) if room else tokens
+        if self.model.reads_only_left:
+            is_end = tokens == self.model.vocabulary.end
+            tokens = tokens.masked_fill(is_end.cumsum(1) > is_end, PAD)
+        return self.model.repeats.merged(tokens, source) if self.merges else tokens
 
     def logits(self, z: Tensor) -> Tensor:
         return F.linear(z, self.read_out_table, self.model.output_bias).amax(-1)
 
     def begin(
-        self, one_pass: Callable[..., tuple[Tensor, ...]], memory: Memory, noise: RowNoise
+        self, one_pass: Callable[..., tuple[Tensor, ...]], encoded: Source, noise: RowNoise
     ) -> Denoising:
         """One batch, with as many rows for each source as `noise` has."""
-        model, N, k = self.model, self.f.shape[1], len(noise) // len(memory.states)
-        room, L = None, N
+        (source, memory), model, N = encoded, self.model, self.f.shape[1]
+        k, room, L, tilt = len(noise) // len(source), None, N, None
         if model.fitted is not None:
             L = model.fitted.on_host[memory.states.shape[1]]
             room = Room.of(model.fitted.lengths[memory.lengths].repeat_interleave(k), L, N)
         memory = model.fold(memory, k * L * self.steps)
         draft = h = torch.zeros(len(noise), L, self.embeddings.shape[1], device=model.device)
+        revises, finished = model.options.context == "earlier", False
+        if revises:
+            # A position cannot read its own noise, so this takes its place in making candidates differ.
+            tilt = noise.normal(*h.shape[1:]) * (self.temperature / h.shape[2] ** 0.5)
 
         def predict(z: Tensor, i: int, rounded: bool) -> Tensor:
-            nonlocal draft, h
+            nonlocal draft, h, finished
+            finished = rounded and i == self.steps - 1
             z = torch.cat([z, draft], -1) if model.options.self_conditioning else z
-            z_0, draft, h = one_pass(z, self.where[i], memory, room, rounded)
+            z_0, draft, h = one_pass(z, self.where[i], memory, room, tilt, rounded)
             return z_0
 
-        # The paper reads its text from the state. A model that predicts tokens has it in its newest guess.
+        def tokens(z: Tensor) -> Tensor:
+            """The paper reads them from the state. With the loss on tokens, they are the newest guess."""
+            if revises and finished:  # the state is then that guess, with any prefix put in
+                return self.tidied(self.nearest(z), room, source)
+            return self.tidied(self.read_out(h if model.predicts_tokens else z), room, source)
+
         return Denoising(
             alpha_bar=model.schedule,
             timesteps=self.f,
             columns=room.columns if room else None,
             draw_noise=lambda: noise.normal(*h.shape[1:]).mul_(self.temperature),
             predict=predict,
-            tokens=lambda z: self.tokens(h if model.predicts_tokens else z, room),
+            tokens=tokens,
             logits=lambda z: self.logits(h if model.predicts_tokens else z),
             reads_noise=not model.predicts_tokens,
+            revises=revises,
         )

@@ -125,7 +125,7 @@ def make_blueprint(
                 levels = function.count_levels(N, T)
         except ValueError as error:
             raise refuse("timestep_function", error) from None
-        makers["timesteps"] = lambda: torch.from_numpy(function.checked(N, T))
+        makers["timesteps"] = lambda: torch.from_numpy(family.paced(options, function.checked(N, T), T))
     complete = architecture.model_copy(update=filled)
     return Blueprint(family, complete, options, _Tables(makers), home, levels, checkpoint)
 

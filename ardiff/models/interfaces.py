@@ -30,6 +30,7 @@ class Denoising(NamedTuple):
     tokens: Callable[[Tensor], Tensor]  # [R, positions], as they stand with the newest z
     logits: Callable[[Tensor], Tensor]  # [R, positions], of those tokens
     reads_noise: bool  # whether those two work before the first prediction
+    revises: bool = False  # whether a token that has reached timestep 0 still follows the predictions
 
 
 class Denoiser(ABC):
@@ -77,6 +78,8 @@ class Infilling(ABC):
 
     Its canvas has N positions, which hold the start token, the text, the end token and padding.
     """
+
+    reads_only_left = False  # if so, it can keep a prefix, but cannot fit a gap to what follows
 
     @abstractmethod
     def token_states(self) -> Tensor | None:

@@ -156,6 +156,11 @@ class Model(nn.Module, Part, ABC):
         return None if blueprint.levels is None else blueprint.levels - 1
 
     @classmethod
+    def paced(cls, options: Any, table: NDArray[np.int64], T: int) -> NDArray[np.int64]:
+        """A timestep function's table as the family uses it, in the same shape."""
+        return table
+
+    @classmethod
     def signal_left(cls, blueprint: Blueprint) -> Tensor:
         """ᾱ [T] as the family uses it, if it takes a noise schedule. The report draws this."""
         return blueprint.tables["alpha_bar"]

@@ -70,7 +70,10 @@ class Neighbours(nn.Module):
     def forward(self, x: Tensor, inside: Tensor) -> Tensor:
         """Add the left and right neighbours' states, channel by channel."""
         around = F.pad(x * inside[..., None], (0, 0, 1, 1))
-        return x.addcmul(around[:, :-2], self.weights[0]).addcmul(around[:, 2:], self.weights[1])
+        return self.between(x, around[:, :-2], around[:, 2:])
+
+    def between(self, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+        return x.addcmul(left, self.weights[0]).addcmul(right, self.weights[1])
 
     def attention_bias(self, n: Tensor) -> Tensor:
         """[H, L, L], by the key's offset from the query."""

@@ -13,7 +13,7 @@ from ardiff.core.limits import PAD
 from ardiff.nn.acceleration import compilable
 from ardiff.nn.cpu_attention import attend
 from ardiff.nn.dropout import Dropout, dropout, geglu
-from ardiff.nn.linear import Linear
+from ardiff.nn.linear import Linear, linear
 from ardiff.nn.settings import NetworkSettings
 
 
@@ -147,6 +147,13 @@ class DecoderLayer(nn.Module):
     def project(self, x: Tensor) -> tuple[Tensor, ...]:
         """Self-attention's queries, keys and values."""
         return self.self_qkv(self.self_norm(x)).chunk(3, -1)
+
+    @compilable
+    def project_apart(self, x: Tensor, states: Tensor) -> tuple[Tensor, ...]:
+        """The queries of x, and the keys and values of `states`."""
+        D = x.shape[-1]
+        queries, keys_values = self.self_qkv.weight.split([D, 2 * D])
+        return linear(self.self_norm(x), queries), *linear(self.self_norm(states), keys_values).chunk(2, -1)
 
     def fold(self, source_kv: Tensor, source_bias: Tensor, queries: int) -> Tensor | Folded:
         """The cheaper form of sources that will each be read by this many queries."""

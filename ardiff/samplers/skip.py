@@ -45,6 +45,8 @@ class Skip(Sampler):
                 yield step(0, start)
             if known is None or known[0] is not batch.timesteps or known[1] is not batch.alpha_bar:
                 jumps = Jumps.of(batch.timesteps, batch.alpha_bar, self.transition, start)
+                if batch.revises:
+                    jumps = jumps.revising(batch.timesteps, batch.alpha_bar)
                 known = batch.timesteps, batch.alpha_bar, jumps
             states = known[2].states(predict, start, batch.draw_noise, batch.columns)
             yield from (step(number, z) for number, z in enumerate(states, 1))

@@ -110,6 +110,7 @@ def test_a_model_that_copies_fills_the_gaps_around_a_changed_token(family):
         ("fitted", {"template": "er ___"}, "with a full canvas"),
         ("levt", {"prefix": "er", "sampler": "constrained"}, "has words of its own to keep"),
         ("transformer", {"prefix": "er er", "no_repeat_ngram": 1}, "the sampler beam forbids a prefix"),
+        ("fast", {"template": "___ Hund"}, "reads only the words to the left"),
         ("cmlm", {"template": "er"}, "the template has no gap"),
         (
             "cmlm",
@@ -124,6 +125,15 @@ def test_a_model_that_copies_fills_the_gaps_around_a_changed_token(family):
 def test_what_cannot_be_kept_is_refused(family, given, message):
     with pytest.raises(UserError, match=message):
         generator(family).generate(SENTENCES[:2], **given)
+
+
+def test_the_fast_recipe_goes_on_after_a_prefix_within_which_it_would_have_ended():
+    model = tiny.sensitive(tiny.model("fast", 24))
+    model.output_bias.data[7] += 100
+    end_at_once = torch.cat([1000 * model.embeddings[1:3].detach(), torch.zeros(8, 8)])
+    model.project_out.register_forward_hook(lambda *call: call[-1] + end_at_once)
+    assert steered(model, [1, 9, 2], [[], []]) == []
+    assert steered(model, [1, 9, 2], [[10, 11], []]) == [10, 11, 7]
 
 
 @pytest.mark.parametrize("family", [*tiny.FAMILIES, "checkpoint-drafts"])

@@ -43,6 +43,17 @@ def test_a_perfect_denoiser_passes_through_the_forward_processs_distributions():
         torch.testing.assert_close(z.var((0, 2)), 1 - alpha_bar, atol=0, rtol=0.05)
 
 
+def test_a_token_that_has_arrived_follows_later_predictions_only_if_it_is_revised():
+    f, alpha_bar, z = torch.tensor([[9, 9], [0, 5], [0, 0]]), SquareRoot().alpha_bar(10), torch.zeros(1, 2, 1)
+    kept = Jumps.of(f, alpha_bar, skip_transition, z)
+    paths = [
+        list(jumps.states(lambda z, i: torch.full_like(z, (1, -1)[i]), z, lambda: z))
+        for jumps in (kept, kept.revising(f, alpha_bar))
+    ]
+    assert paths[0][0][0, 1] == paths[1][0][0, 1] and paths[0][1][0, 0] == paths[0][0][0, 0] > 0
+    assert paths[1][1].flatten().tolist() == pytest.approx([-float(alpha_bar[0].sqrt())] * 2)
+
+
 def test_a_row_follows_its_own_columns_whatever_its_batchs_are():
     f = torch.tensor([[9, 9], [9, 7], [5, 5], [0, 0]])  # the first column waits a step
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ardiff.diffusion.timestep import skip_grid
+from ardiff.diffusion.timestep import skip_grid, with_longer_walk
 from ardiff.diffusion.timesteps.left_to_right import LeftToRight
 from ardiff.diffusion.timesteps.padding_slope import PaddingSlope
 from ardiff.diffusion.timesteps.right_to_left import RightToLeft
@@ -70,3 +70,19 @@ def test_every_step_count_has_a_grid_without_a_huge_jump():
         jumps = [t - s for t, s in pairwise(grid)]
         assert (len(jumps), grid[0], grid[-1]) == (steps, 2049, 0)
         assert min(jumps) >= 1 and max(jumps) <= 2 * 2050 / steps
+
+
+@pytest.mark.parametrize("share", [0.3, 0.8])
+def test_a_longer_walk_moves_the_start_point_evenly_along_the_positions(share):
+    N, T = 20, 2000
+    f = with_longer_walk(LeftToRight().table(N, T), T, share)
+    assert f.shape == (T + N, N) and not f[0].any() and (f[-1] == T - 1).all() and (f[1:] >= f[:-1]).all()
+    for level in range(0, int(share * (T + N)), 37):
+        n_s = (N - 1) * (1 - level / (share * (T + N - 1)))
+        on_line = [max(0, (T - 1) * (n - n_s) / (2 * N - n_s)) for n in range(N)]
+        assert f[level] == pytest.approx(on_line, abs=2)
+
+
+def test_a_table_without_a_walk_or_with_enough_of_one_stays_as_it_is():
+    for table, share in ((Uniform().table(20, 50), 0.8), (LeftToRight().table(20, 50), 0.2)):
+        assert (with_longer_walk(table, 50, share) == table).all()

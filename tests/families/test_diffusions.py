@@ -38,7 +38,7 @@ def test_without_its_layers_diffusion_lm_still_sees_the_time_and_genie_does_not(
     early, late = (ours.denoise(z, torch.tensor([t]), None, inside, ours.encode(batch)) for t in (0.1, 0.9))
     assert (early - late).abs().amax(-1).min() > 0.01
     times = (genie.times(torch.full((1, 10), t)) for t in (200, 1800))
-    assert torch.equal(*(genie.denoise(z, each, genie.encode(batch)) for each in times))
+    assert torch.equal(*(genie.denoise(z, each, genie.encode(batch).memory) for each in times))
 
 
 @pytest.mark.parametrize("family", ["diffusion-lm", "dinoiser"])

@@ -30,9 +30,9 @@ def test_decoding(family, source_length, folds):
     model = tiny.sensitive(tiny.model(family))
     source = torch.arange(3 * source_length).view(3, -1) + 4
     source[1, 4:] = 0
-    memory, keys = model.encode(Batch(source, source[:, :0])), [7, 8, 9]
-    assert isinstance(model.fold(memory, 200).keys_values[0], Folded) == folds
-    *_, last = tiny.maker(model, steps=5).run(memory, RowNoise.for_rows(keys, range(4), tiny.CPU), 4)
+    encoded, keys = model.encode(Batch(source, source[:, :0])), [7, 8, 9]
+    assert isinstance(model.fold(encoded.memory, 200).keys_values[0], Folded) == folds
+    *_, last = tiny.maker(model, steps=5).run(encoded, RowNoise.for_rows(keys, range(4), tiny.CPU), 4)
     fast = last.tokens().view(3, 4, -1)
     for j in range(4):
         plain = Plain(model).candidate(source, 5, RowNoise.for_rows(keys, range(j, j + 1), tiny.CPU))

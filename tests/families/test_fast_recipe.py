@@ -6,7 +6,8 @@ import tiny
 from ardiff.core.errors import UserError
 from ardiff.core.limits import PAD
 
-FAST = {"loss": "tokens", "noise_scale": 3, "self_conditioning": True, "neighbour_mixing": True}
+EARLIER = {"loss": "tokens", "context": "earlier"}
+FAST = EARLIER | {"noise_scale": 3, "neighbour_mixing": True, "walk": 0.8}
 SOURCES = tiny.copying_pairs().sources[:4]
 
 
@@ -38,6 +39,7 @@ def test_a_model_goes_by_the_name_of_the_recipe_that_it_follows(given, recipe, n
         ({"recipe": "fats"}, "recipe: 'fats' is not allowed. Did you mean 'fast'"),
         ({"recipe": ["fast"]}, "recipe: .* is not allowed"),
         ({"recipe": "fast", "tied_output": False}, "Remove tied_output"),
+        ({"recipe": "fast", "loss": "embeddings"}, "context: earlier needs loss: tokens"),
         ({"noise_scael": 2}, "Did you mean 'noise_scale'"),
     ],
 )
@@ -46,8 +48,9 @@ def test_a_wrong_recipe_is_refused(given, message):
         model(**given)
 
 
-def test_the_fast_loss_is_the_cross_entropy_of_a_second_guess_under_more_noise():
-    fast, batch, noise = model(recipe="fast"), tiny.batch(), tiny.noise(6)
+def test_the_loss_on_tokens_is_the_cross_entropy_of_a_second_guess_under_more_noise():
+    fast = model(loss="tokens", noise_scale=3, self_conditioning=True)
+    batch, noise = tiny.batch(), tiny.noise(6)
     tokens, weight = F.pad(batch.target, (0, 10 - batch.target.shape[1]), value=PAD), fast.embedding.weight
     table, f = (
         weight / weight.square().mean(1, keepdim=True).sqrt(),
@@ -58,7 +61,7 @@ def test_the_fast_loss_is_the_cross_entropy_of_a_second_guess_under_more_noise()
     z = (ratio.sqrt() * table[tokens] + noise.normal(10, 8)) / (1 + ratio).sqrt()
 
     def logits(draft):
-        h = fast.denoise(torch.cat([z, draft], -1), fast.times(f), fast.encode(batch))
+        h = fast.denoise(torch.cat([z, draft], -1), fast.times(f), fast.encode(batch).memory)
         return h @ table.T + fast.output_bias
 
     drafted = noise.uniform(1, 1) < 0.5
@@ -71,9 +74,18 @@ def test_the_fast_loss_is_the_cross_entropy_of_a_second_guess_under_more_noise()
     )
 
 
-@pytest.mark.parametrize("ingredient", FAST)
+@pytest.mark.parametrize(
+    "ingredient",
+    [
+        *({name: FAST[name]} for name in FAST if name != "context"),
+        {"self_conditioning": True},
+        EARLIER,
+        {"name": "genie", "recipe": "fast"},
+    ],
+    ids=str,
+)
 def test_each_ingredient_works_alone_and_a_row_is_its_own_on_a_fitted_canvas(ingredient):
-    made, pairs = model(canvas="fitted", **{ingredient: FAST[ingredient]}).train(), tiny.copying_pairs()
+    made, pairs = model(canvas="fitted", **ingredient).train(), tiny.copying_pairs()
     made.prepare(pairs)
     made.loss(tiny.batch(), tiny.noise(6)).backward()
     assert all(gradient.any() for gradient in tiny.gradients(made).values())

@@ -36,7 +36,7 @@ def assert_same(ours, expected):
 
 
 def test_encoder(model, theirs):
-    assert_same(model.encode(batch(theirs)).states, theirs["encoder_output"])
+    assert_same(model.encode(batch(theirs)).memory.states, theirs["encoder_output"])
 
 
 def test_forward_process_and_denoiser(model, theirs):
@@ -46,13 +46,13 @@ def test_forward_process_and_denoiser(model, theirs):
         model.embedding(theirs["target"]) + (1 - model.alpha_bar[0]).sqrt() * theirs["train.embedding_noise"]
     )
     assert_same(add_noise(z_0, model.alpha_bar[f], theirs["train.noise"]), theirs["train.z_t"])
-    prediction = model.denoise(theirs["train.z_t"], model.times(f), model.encode(batch(theirs)))
+    prediction = model.denoise(theirs["train.z_t"], model.times(f), model.encode(batch(theirs)).memory)
     assert_same(prediction, theirs["train.prediction"])
 
 
 def test_loss_of_each_token(model, theirs):
     f, *noises = (theirs[f"train.{name}"] for name in ("timesteps", "embedding_noise", "noise"))
-    denoise = partial(model.denoise, times=model.times(f), memory=model.encode(batch(theirs)))
+    denoise = partial(model.denoise, times=model.times(f), memory=model.encode(batch(theirs)).memory)
     loss = partial(embedding_loss, denoise, model.codes, theirs["target"])
     draws = Draws(f, model.alpha_bar[f], *noises)
     losses = [loss(only, model.alpha_bar, draws)[0] for only in torch.eye(12).view(12, 2, 6)]
@@ -65,7 +65,7 @@ def test_loss_of_each_token(model, theirs):
 
 def test_sampler(model, theirs):
     assert torch.equal(model.timestep_table[skip_grid(2006, 4)[:-1]], theirs["sample.timesteps"])
-    memory = model.encode(batch(theirs))
+    encoded = model.encode(batch(theirs))
 
     class TheirNoise:
         def __init__(self):
@@ -77,7 +77,7 @@ def test_sampler(model, theirs):
         def normal(self, *shape):
             return next(self.draws)
 
-    *_, last = tiny.maker(model, steps=4).run(memory, TheirNoise(), 1)
+    *_, last = tiny.maker(model, steps=4).run(encoded, TheirNoise(), 1)
     assert_same(last.tokens.args[0], theirs["sample.end"])
     assert torch.equal(last.tokens(), theirs["sample.tokens"])
 

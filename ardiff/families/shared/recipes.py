@@ -12,8 +12,17 @@ RECIPES: dict[str, dict[str, Any]] = {
         "noise_scale": 1.0,
         "self_conditioning": False,
         "neighbour_mixing": False,
+        "context": "all",
+        "walk": 0.0,
     },
-    "fast": {"loss": "tokens", "noise_scale": 3.0, "self_conditioning": True, "neighbour_mixing": True},
+    "fast": {
+        "loss": "tokens",
+        "noise_scale": 3.0,
+        "self_conditioning": False,
+        "neighbour_mixing": True,
+        "context": "earlier",
+        "walk": 0.8,
+    },
 }
 TUNED_EMBEDDING_SIZE = 64  # that `noise_scale` is for, with the loss on tokens
 NOISE_TEMPERATURES = {"embeddings": 1.0, "tokens": 0.5}  # by loss, unless decoding is given another
@@ -30,6 +39,8 @@ class RecipeOptions(Settings):
     noise_scale: float = Field(ge=0.1, le=100)  # F: the signal-to-noise ratio is divided by F²
     self_conditioning: bool
     neighbour_mixing: bool
+    context: Literal["all", "earlier"]  # a position reads every state, or the others that settle no later
+    walk: float = Field(ge=0, lt=1)  # the least share of the levels in which positions arrive one by one
 
     @model_validator(mode="before")
     @classmethod
@@ -42,5 +53,7 @@ class RecipeOptions(Settings):
             return filled  # to be refused
         if filled["loss"] == "tokens" and given.get("tied_output") is False:
             raise ValueError("loss: tokens reads them out with their embeddings. Remove tied_output.")
+        if filled["loss"] == "embeddings" and filled["context"] == "earlier":
+            raise ValueError("context: earlier needs loss: tokens. Set that, or context: all.")
         followed = (name for name, ingredients in RECIPES.items() if filled | ingredients == filled)
         return filled | {"recipe": next(followed, "custom")}
