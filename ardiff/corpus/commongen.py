@@ -1,5 +1,6 @@
 """CommonGen (Lin et al. 2020). Its test references are not public, so dev serves as test."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
@@ -27,7 +28,18 @@ def load() -> Corpus:
     else:
         splits = _read_archive()
     readers = {split: examples.copy for split, examples in splits.items()}
-    return Corpus("CommonGen", readers, published_sizes=_CONCEPT_SETS)
+    return Corpus(
+        "CommonGen", readers, published_sizes=_CONCEPT_SETS, held_out_last=_sharing(splits["train"])
+    )
+
+
+def _sharing(examples: list[Example]) -> frozenset[str]:
+    """Nearly half of the concept sets share a sentence with another, and would reward a model's memory."""
+    sources = defaultdict(set)
+    for example in examples:
+        for sentence in example.references:
+            sources[sentence].add(example.source)
+    return frozenset(source for sharing in sources.values() if len(sharing) > 1 for source in sharing)
 
 
 def _local_files(stem: str) -> list[Path]:

@@ -14,3 +14,4 @@ class Corpus:
     splits: Mapping[str, Reader]  # a missing valid or test is held out of train
     synthetic: bool = False
     published_sizes: Mapping[str, tuple[int, ...]] | None = None  # for each split, those of known editions
+    held_out_last: frozenset[str] = frozenset()  # sources of train whose answers the others give away

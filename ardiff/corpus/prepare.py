@@ -112,7 +112,10 @@ def _divide(corpus: Corpus) -> dict[str, Iterable[Example]]:
     if missing:
         keys = {_fingerprint(example.source) for example in corpus.splits["train"]() if is_usable(example)}
         size = held_out_size(len(keys), len(missing))
-        for rank, key in enumerate(heapq.nsmallest(size * len(missing), keys)):
+        last = set(map(_fingerprint, corpus.held_out_last))
+        for rank, key in enumerate(
+            heapq.nsmallest(size * len(missing), keys, lambda key: (key in last, key))
+        ):
             owners[key] = missing[rank // size]
 
     def examples(split: str) -> Iterator[Example]:

@@ -262,3 +262,7 @@ def test_real_commongen_tests_on_dev_and_validates_on_unseen_concept_sets(real, 
     assert data.summary["complete"] and data.summary["overlap"]["valid"] == 0
     assert (len(data.test), sum(len(references) for _, references in data.test)) == (993, 4_018)
     assert sum(len(references) for _, references in data.train + data.valid) == 67_389
+    taught, asked = (
+        {text for _, references in split for text in references} for split in (data.train, data.valid)
+    )
+    assert len(data.valid) >= 1000 and not taught & asked
