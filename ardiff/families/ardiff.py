@@ -180,19 +180,20 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         what `read_out_table` makes logits of.
         """
         x, n = self._embed_state(z), torch.arange(z.shape[1], device=z.device)
-        inside, bias, states = room.inside if room else (n >= 0)[None], room.padding if room else None, None
+        inside, bias, seen = room.inside if room else (n >= 0)[None], room.padding if room else None, None
         if self.options.context == "earlier":
-            # The layers now work on the bare positions, which read the states but never each other.
-            states, x = x + times[0].keys, self.positions.weight[: len(n)].expand(x.shape)
+            # The layers now work on the bare positions, so that none is told its own state.
             sight = Sight.of(self.lateness[room.columns if room else n[None]], inside)
-            bias, around = sight.bias, sight.neighbours(states)
+            seen = states = x + times[0].keys
+            bias, x = sight.bias, self.positions.weight[: len(n)].expand(x.shape)
         for i, ((layer, source), time) in enumerate(zip(self.layers_with(memory), times, strict=True)):
             u, own_bias = self.time_keys[i].get_parameter("u"), bias
             if self.neighbours:
                 neighbours = cast(Neighbours, self.neighbours[i])
-                x = neighbours(x, inside) if states is None else neighbours.between(x, *around)
+                x = neighbours(x, inside) if seen is None else neighbours.between(x, *sight.neighbours(seen))
                 own_bias = neighbours.attention_bias(n) + (0 if bias is None else bias)
-            x = timed_layer(layer, u, x, states, time, own_bias, source, memory.bias)
+            x = timed_layer(layer, u, x, seen, time, own_bias, source, memory.bias)
+            seen = None if seen is None else states + x * sight.shares
         return self.project_out(x).to(z.dtype)
 
     @torch.no_grad()
@@ -204,32 +205,33 @@ class ArDiffusion(EmbeddingModel, Denoiser, Infilling):
         return only_where(drafted, partial(expect, table=self.embeddings, bias=self.output_bias), h)[0]
 
     def _on_canvas(self, batch: Batch) -> tuple[Tensor, Tensor, Room | None]:
-        """The targets [B, L], the positions that the loss counts, and the room of a fitted canvas."""
+        """The targets [B, L], each position's weight in the loss, and the room of a fitted canvas."""
         (source, target), N, room = batch, self.architecture.target_length, None
         usual = N if self.fitted is None else self.fitted.on_host[source.shape[1]]
         L = target.shape[1] if self.reads_only_left else max(usual, target.shape[1])
         tokens = F.pad(target, (0, L - target.shape[1]), value=PAD)
-        counted = torch.ones_like(tokens, dtype=torch.bool)
+        weights = torch.full(tokens.shape, 1 / N, device=tokens.device)
         if self.fitted is not None:
             # The rare target that is longer than its source's canvas gets the room that it needs.
-            room = Room.of(self.fitted.lengths[(source != PAD).sum(1)].maximum((target != PAD).sum(1)), L, N)
-            counted = room.inside
-        return tokens, tokens != PAD if self.reads_only_left else counted, room
+            lengths = self.fitted.lengths[(source != PAD).sum(1)].maximum((target != PAD).sum(1))
+            room = Room.of(lengths, L, N)
+            weights = room.inside / lengths[:, None]
+        # A mean over the words alone would favour short texts, and so teach the model to stop early.
+        return tokens, weights * (tokens != PAD) if self.reads_only_left else weights, room
 
     def loss(self, batch: Batch, noise: RowNoise) -> Tensor:
         """Algorithm 1. Padding on the canvas is an ordinary token, which is how length is learned."""
-        tokens, counted, room = self._on_canvas(batch)
+        tokens, weights, room = self._on_canvas(batch)
         L, d, drafts = tokens.shape[1], self.embedding.embedding_dim, self.options.self_conditioning
         t = noise.integers(len(self.timestep_table))  # each sentence's timestep
         f = self.timestep_table[t]  # eq. 7: each token's
         f = f.gather(1, room.columns) if room else f[:, :L]
-        weights = counted / counted.sum(1, keepdim=True)
         memory = self.fold(self.encode(batch).memory, L * (1 + drafts))
 
         def denoise(z_t: Tensor) -> Tensor:
             g = partial(self.denoise, times=self.times(f), memory=memory, room=room)
             if drafts:
-                z_t = torch.cat([z_t, self._draft(g, z_t, counted & (noise.uniform(1) < _DRAFTED))], -1)
+                z_t = torch.cat([z_t, self._draft(g, z_t, (weights > 0) & (noise.uniform(1) < _DRAFTED))], -1)
             return g(z_t)
 
         if self.predicts_tokens:
@@ -275,6 +277,9 @@ class _Reverse:
         h = h if tilt is None else h + tilt
         if not self.model.predicts_tokens:
             return F.embedding(self.nearest(h), self.embeddings) if rounded else h, h, h
+        if rounded and not self.model.options.self_conditioning:  # nothing needs the softmax
+            z_0 = F.embedding(self.read_out(h), self.embeddings)
+            return z_0, z_0, h
         mean, likeliest = expect(h.flatten(0, 1), self.embeddings, self.model.output_bias)
         return (self.embeddings[likeliest] if rounded else mean).view(h.shape), mean.view(h.shape), h
 

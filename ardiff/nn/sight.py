@@ -11,6 +11,7 @@ class Sight(NamedTuple):
     bias: Tensor  # [R, 1, L, L], to add to attention scores
     left: Tensor  # [R, L, 1]: whether a position sees its left neighbour
     right: Tensor
+    shares: Tensor  # [R, L, 1]: whether it may pass on what it has read, as it has read none of its readers
 
     @classmethod
     def of(cls, lateness: Tensor, inside: Tensor) -> "Sight":
@@ -20,10 +21,12 @@ class Sight(NamedTuple):
         """
         n = torch.arange(inside.shape[1], device=inside.device)
         sees = (lateness[:, None] <= lateness[..., None]) & inside[:, None] & (n != n[:, None]) | (n == 0)
+        tied = (sees & (lateness[:, None] == lateness[..., None]))[..., 1:].any(2)
         return cls(
             torch.where(sees, 0.0, -torch.inf)[:, None],
             F.pad(sees.diagonal(-1, 1, 2), (1, 0))[..., None],
             F.pad(sees.diagonal(1, 1, 2), (0, 1))[..., None],
+            (~tied & (n > 0))[..., None],
         )
 
     def neighbours(self, states: Tensor) -> tuple[Tensor, Tensor]:

@@ -68,10 +68,7 @@ def test_the_loss_leaves_out_the_padding_only_where_no_word_reads_it(order, coun
     z = signal.sqrt() * made.embeddings[tokens] + (1 - signal).sqrt() * noise.normal(N, 8)
     h = made.denoise(z, made.times(f), made.encode(Batch(source, target)).memory)
     errors = F.cross_entropy((h @ made.embeddings.T + made.output_bias).mT, tokens, reduction="none")
-    expected = sum(
-        row.mean() if counts_padding else row[text != PAD].mean()
-        for row, text in zip(errors, tokens, strict=True)
-    )
+    expected = (errors if counts_padding else errors[tokens != PAD]).sum() / N
     assert (tokens == PAD).any()
     torch.testing.assert_close(made.loss(Batch(source, target), tiny.noise(6)), expected)
 

@@ -7,7 +7,7 @@ from ardiff.core.errors import UserError
 from ardiff.core.limits import PAD
 
 EARLIER = {"loss": "tokens", "context": "earlier"}
-FAST = EARLIER | {"noise_scale": 3, "neighbour_mixing": True, "walk": 0.8}
+FAST = EARLIER | {"noise_scale": 3, "neighbour_mixing": True, "walk": 0.95}
 SOURCES = tiny.copying_pairs().sources[:4]
 
 

@@ -21,7 +21,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "self_conditioning": False,
         "neighbour_mixing": True,
         "context": "earlier",
-        "walk": 0.8,
+        "walk": 0.95,
     },
 }
 TUNED_EMBEDDING_SIZE = 64  # that `noise_scale` is for, with the loss on tokens
