@@ -20,7 +20,7 @@ __version__ = "0.4.0"
 
 
 def load(model_dir: str | PathLike[str], device: str = "auto", *, trust_code: bool = False) -> Generator:
-    """Open a model folder. `load(folder).generate(sources)` returns one string per source.
+    """Open a model folder, or the ready model "commongen". Its `generate` returns one string per source.
 
     A model of a user's own family brings Python code, which runs only with `trust_code`.
     """

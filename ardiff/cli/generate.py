@@ -14,7 +14,9 @@ from ardiff.core.errors import UserError
 
 def generate(
     context: Context,
-    model_dir: Annotated[Path, Argument(help="A model folder, such as out/models/ardiff.")],
+    model_dir: Annotated[
+        Path, Argument(help="A model folder, such as out/models/ardiff, or the ready model commongen.")
+    ],
     input: Annotated[
         Path | None,
         Option(

@@ -17,6 +17,7 @@ PACKAGE = Path(__file__).parents[1]
 PIPELINE = PACKAGE / "_pipeline" if (PACKAGE / "_pipeline").is_dir() else PACKAGE.parent
 MANIFEST = Path("ardiff/as-copied.json")
 COPIED = ("dvc.yaml", "stages", "ardiff")
+NOT_CODE = ("__pycache__", "_pipeline", "ready")  # folders that a copy of the package leaves out
 
 
 def code_files(package: Path, pipeline: Path) -> dict[str, str]:
@@ -26,7 +27,7 @@ def code_files(package: Path, pipeline: Path) -> dict[str, str]:
         files |= {top / path.relative_to(folder): path for path in sorted(folder.rglob("[!.]*"))}
     ids = {}
     for name, path in files.items():
-        if name != MANIFEST and not {"__pycache__", "_pipeline"} & {*name.parts} and path.is_file():
+        if name != MANIFEST and not {*NOT_CODE} & {*name.parts} and path.is_file():
             content = path.read_bytes()
             blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False)
             ids[name.as_posix()] = blob.hexdigest()

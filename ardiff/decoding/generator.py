@@ -21,6 +21,7 @@ from ardiff.decoding.templates import Template
 from ardiff.decoding.trajectories import watched_pools
 from ardiff.mbr.selection import select
 from ardiff.mbr.utility import Utility
+from ardiff.models.folder import FILES, SETTINGS
 from ardiff.models.model import Model
 from ardiff.models.request import Request
 from ardiff.models.sampler import Run, make_request
@@ -32,6 +33,11 @@ from ardiff.tokens.tokenizer import Tokenizer
 Fixed = str | Sequence[str] | None  # one text for all sources, or one for each
 _Pool = TypeVar("_Pool")
 _Decode = Callable[[CandidateMaker, Sequence[str], range, Steer | None], list[_Pool]]
+READY = Path(__file__).parents[1] / "ready"
+
+
+def ready_models() -> list[str]:
+    return sorted(path.parent.name for path in READY.glob(f"*/{SETTINGS}"))
 
 
 class Generator:
@@ -48,7 +54,10 @@ class Generator:
 
     @classmethod
     def open(cls, folder: str | PathLike[str], device: str, trust_code: bool = False) -> Self:
+        """`folder` may also name a model that comes with ardiff. A user's model of that name goes first."""
         path = Path(folder)
+        if str(folder) in ready_models() and not any((path / name).exists() for name in FILES):
+            path = READY / path
         return cls(
             *load_model(path, pick_device(device), path.resolve() if trust_code else None), path.absolute()
         )

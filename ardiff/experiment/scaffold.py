@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from ardiff.core.commit import COPIED, MANIFEST, PACKAGE, PIPELINE, running_code
+from ardiff.core.commit import COPIED, MANIFEST, NOT_CODE, PACKAGE, PIPELINE, running_code
 from ardiff.core.errors import UserError, warn
 from ardiff.core.files import write_bytes, write_json, write_text
 from ardiff.core.parts import USER_PACKAGE
@@ -46,7 +46,7 @@ def refuse_to_overwrite(folder: Path, inputs: Mapping[Path, Path]) -> None:
 
 def copy_code(folder: Path) -> None:
     """The folder's own copy of the code pins it, and keeps this machine's paths out of dvc.lock."""
-    leave_out = shutil.ignore_patterns("__pycache__", "_pipeline", MANIFEST.name)
+    leave_out = shutil.ignore_patterns(*NOT_CODE, MANIFEST.name)
     shutil.copytree(PACKAGE, folder / "ardiff", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copytree(PIPELINE / "stages", folder / "stages", ignore=leave_out, copy_function=shutil.copyfile)
     shutil.copyfile(PIPELINE / "dvc.yaml", folder / "dvc.yaml")

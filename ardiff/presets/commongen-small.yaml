@@ -33,6 +33,12 @@ datasets:
 models:
   ardiff: {dataset: commongen, family: ardiff, anchor: 2, decoding: {precision: fastest}}
   genie: {dataset: commongen, family: genie, decoding: {precision: fastest}}
+  # The ready model `commongen`
+  ardiff-fast:
+    dataset: commongen
+    family: {name: ardiff, recipe: fast, canvas: fitted}
+    network: {embedding_size: 64, dropout: 0.15}
+    training: {steps: 20000, learning_rate: 4.0e-3, weight_decay: 0.1}
   transformer:
     dataset: commongen
     family: transformer
@@ -48,7 +54,7 @@ students:
   cmlm: {dataset: commongen, family: cmlm, teacher: transformer, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
 
 experiments:
-  main: {kind: main, models: [ardiff, genie], steps: [20], k: [1, 10, 50]}
+  main: {kind: main, models: [ardiff, genie, ardiff-fast], steps: [20], k: [1, 10, 50]}
   beam: {kind: main, models: [transformer, "*-copynet"], k: [1, 5]}
   plus: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 10]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ardiff.core.code import files_reached
+from ardiff.core.commit import NOT_CODE
 from ardiff.core.files import read_json, write_bytes, write_json
 from ardiff.core.parts import HERE, module_name, names
 from ardiff.models.folder import CHECKPOINT, FILES, SETTINGS, WEIGHTS
@@ -38,7 +39,7 @@ def gather(folder: Path, scored: Mapping[str, Any], scratch: Path) -> None:
         write_json(copy / SETTINGS, settings)
     # The code travels too, so that a server needs only what a package index has.
     left_out = shutil.ignore_patterns(
-        "__pycache__", "_pipeline", "bench", "cli", "experiment", "pipeline", "publishing", "reporting"
+        *NOT_CODE, "bench", "cli", "experiment", "pipeline", "publishing", "reporting"
     )
     shutil.copytree(Path(__file__).parents[1], scratch / "ardiff", ignore=left_out)
 
