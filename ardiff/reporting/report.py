@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ardiff.core.files import write_bytes
 from ardiff.reporting.analysis.cautions import cautions
-from ardiff.reporting.analysis.names import dataset_label, file_names
+from ardiff.reporting.analysis.names import dataset_label, file_names, with_distinct_titles
 from ardiff.reporting.analysis.outputs import packed_outputs
 from ardiff.reporting.analysis.study import Study, grouped, is_trial
 from ardiff.reporting.figures import curves, trade_offs
@@ -38,7 +38,7 @@ def write_report(
     table_files: bool = True,
 ) -> None:
     """Write the pages, results.csv, tables/, figures/ and outputs/. The same scores give the same bytes."""
-    run = Results.read(scores_folder)
+    run = with_distinct_titles(Results.read(scores_folder))
     statistics = read_statistics(scores_folder, run)
     outputs = packed_outputs(run, outputs_folder)
     studies: list[Study] = []

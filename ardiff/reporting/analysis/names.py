@@ -78,6 +78,17 @@ def dataset_label(dataset: Dataset) -> str:
     return f"{dataset.title} (synthetic)" if unmarked else dataset.title
 
 
+def with_distinct_titles(results: Results) -> Results:
+    """Data sets that share a corpus are told apart by their keys."""
+    titles = [dataset.title for dataset in results.datasets.values()]
+    renamed = {
+        key: dataset.model_copy(update={"title": f"{dataset.title} ({key})"})
+        for key, dataset in results.datasets.items()
+        if titles.count(dataset.title) > 1
+    }
+    return results.model_copy(update={"datasets": results.datasets | renamed})
+
+
 def describe_model(
     label: str,
     name: str,

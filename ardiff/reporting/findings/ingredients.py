@@ -19,6 +19,8 @@ def _change(study: Study, first: Result, result: Result) -> str:
     if "family" in changed:  # which says more than the list of all that it implies
         implied = study.model(first).options.keys() ^ study.model(result).options.keys()
         changed = {key: changed[key] for key in changed if key not in implied}
+    if changed.get("recipe") == "custom":  # which only says that there are other changes
+        del changed["recipe"]
     if "timestep_function" in changed:
         changed.pop("anchor", None)
     if "teacher" in changed:
