@@ -28,7 +28,7 @@ datasets:
     tokenizer: {kind: bpe, vocab_size: 4000, source_length: 64, target_length: 28}
     network: {width: 128, heads: 4, encoder_layers: 2, decoder_layers: 2, embedding_size: 64, dropout: 0.0, attention_dropout: 0.0}
     training:
-      steps: 1000
+      steps: 800
       batch_size: 64
       optimizer: muon
       learning_rate: 6.0e-3
@@ -36,7 +36,7 @@ datasets:
       schedule: linear
       warmup_steps: 100
       clip_norm: 1.0
-      validation: {every: 500, sources: 200, steps: 10}
+      validation: {every: 400, sources: 200, steps: 10}
     mbr: {utility: bleu}
     scoring: {protocols: [bleu], lowercase: true}
 

@@ -30,6 +30,7 @@ PUBLISHED = [
     "multi30k-seeds",
     "multi30k-systems",
     "commongen-small",
+    "commongen-small-fast",
     "commongen-small-rivals",
     "commongen-pretrained",
     "cnndm-small",
@@ -38,6 +39,7 @@ PUBLISHED = [
 ]
 MODELS = {
     "AR-Diffusion": "ardiff",
+    "AR-Diffusion, our fast recipe": "ardiff-fast",
     "GENIE": "genie",
     "Transformer": "transformer",
     "CMLM": "cmlm",
@@ -50,7 +52,7 @@ MODELS = {
 DATA = {
     "IWSLT14": (["iwslt14-small"], "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'"),
     "CNN/DailyMail": (["cnndm-small"], "metric == 'rouge1'"),
-    "CommonGen": (["commongen-small", "commongen-small-rivals", "commongen-pretrained"], "metric == 'bleu4'"),
+    "CommonGen": ([name for name in PUBLISHED if name.startswith("commongen")], "metric == 'bleu4'"),
 }
 README, RESULTS = ((ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md"))
 
@@ -145,6 +147,19 @@ def test_the_tables_of_scores_are_the_reports():
             for row in rows[rows.model == MODELS[label]].itertuples()
         ]
         assert cells in reported, (data, label)
+
+
+def test_the_ready_models_card_has_the_reports_scores():
+    card = (ROOT / "ardiff/ready/commongen/README.md").read_text("utf-8")
+    assert table(card, "| Candidates |") == [
+        [
+            f"{row.k:.0f}",
+            f"{row.nfe:,.0f}",
+            f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
+            f"{row.length_ratio:.2f}",
+        ]
+        for row in main_rows("CommonGen").query("model == 'ardiff-fast'").itertuples()
+    ]
 
 
 def test_the_figures_in_sentences_are_the_reports():

@@ -299,3 +299,15 @@ def test_a_subsets_score_stays_off_the_time_figure(tmp_path):
 def test_a_models_single_points_make_one_line_in_the_time_figure():
     planted = Planted().add("main", "ardiff", 30, steps=2).add("main", "ardiff", 35, steps=5, k=10)
     assert time_series(planted.study()) == {"AR-Diffusion (full canvas), 2–50 passes": planted.results}
+
+
+def test_two_data_sets_of_one_corpus_have_their_keys_in_their_titles(tmp_path):
+    whole, brief = Planted("multi30k").add("main", "cmlm", 30), Planted("multi30k")
+    brief.key = "brief"
+    other = Planted().add("main", "genie", 20)
+    page = (build(tmp_path, whole, brief.add("main", "nat", 9), other) / "README.md").read_text("utf-8")
+    assert re.findall(r"## Findings: (.*), test set", page) == [
+        "The multi30k corpus (multi30k)",
+        "The multi30k corpus (brief)",
+        "The grammar corpus (synthetic)",
+    ]
