@@ -23,7 +23,9 @@ def test_the_committed_page_is_what_the_command_writes():
     names = [f"Table {i}" for i in range(1, 10)] + [f"Figure {i}" for i in range(1, 5)]
     assert list(sections(page))[:13] == names
     assert all("**Ours**" in text or "No published report" in text for text in sections(page).values())
-    assert all((REPORTS / link).is_file() for link in re.findall(r"\]\((?!https:|#)([^)]+)", page))
+    for file, anchor in re.findall(r"\]\((?!https:|#)([^)#]+)#?([^)]*)", page):
+        content = (REPORTS / file).read_bytes()
+        assert not anchor or f'id="{anchor}"'.encode() in content
 
 
 def test_links_into_one_report_name_their_data_sets():
