@@ -29,6 +29,7 @@ PUBLISHED = [
     "multi30k-quick",
     "multi30k-seeds",
     "multi30k-systems",
+    "multi30k-systems-order",
     "commongen-small",
     "commongen-small-fast",
     "commongen-small-rivals",
@@ -123,7 +124,7 @@ def test_the_preset_is_what_made_its_report(report, request):
 @pytest.mark.parametrize("report", PUBLISHED)
 def test_the_exported_runs_hold_every_score(report):
     runs = {run.id: run for run in RunExport.read(REPORTS / report / "runs.json").runs}
-    models = Params.read(REPORTS / report / "params.yaml").models
+    models = Plan(Params.read(REPORTS / report / "params.yaml")).entries
     repeats = {(entry.repeats, entry.seed): name for name, entry in models.items()}
     for row in scores(report).itertuples():
         run = runs[row.run_id]
@@ -256,6 +257,20 @@ def test_the_table_of_families_is_the_reports():
             assert cell in ["", *(f"{row.value:.1f} ({row.nfe:.0f})" for row in own.itertuples())], model
 
 
+def test_the_table_of_orders_is_the_reports():
+    rows = scores("multi30k-systems-order").query("metric == 'bleu' and split == 'test' and k == 1")
+    means = rows.groupby("model").value.mean()
+    page = (REPORTS / "multi30k-systems-order/README.md").read_text("utf-8")
+    shown = {name.strip("`"): cells for name, *cells in table(RESULTS, "| Model | BLEU | Against")}
+    assert set(shown) == set(means.index)
+    for model, (bleu, lead, verdict) in shown.items():
+        assert bleu == f"{means[model]:.1f}"
+        if not model.endswith("left-to-right"):
+            cells = re.search(rf"^\| AR-Diffusion \({model},.*", page, re.MULTILINE)[0].split(" | ")
+            ours, theirs = (list(map(float, re.findall(r"-?[\d.]+", text))) for text in (lead, cells[5]))
+            assert verdict == cells[2].strip("*") and ours == pytest.approx(theirs, abs=0.051)
+
+
 def test_the_results_link_to_every_report():
     assert set(re.findall(r"reports/([\w-]+)/README\.md", RESULTS)) == set(PUBLISHED)
 
@@ -269,7 +284,8 @@ def test_links_between_pages_lead_somewhere():
             if not target.exists():
                 broken.append(f"{page.name}: {link}")
             elif heading:
-                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                text = target.read_text("utf-8").lower()
+                titles = re.findall(r"^#+ (.*)", text, re.MULTILINE) + re.findall('<a id="(.*?)"', text)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 if heading not in anchors:
                     broken.append(f"{page.name}: {link}")
