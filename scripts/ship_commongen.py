@@ -12,11 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 import ardiff
+from ardiff.decoding import scored
 from ardiff.decoding.generator import READY
 from ardiff.models.storage import load_model, save_model
 from ardiff.results.frames import Frame
 
 EXAMPLE = "dog frisbee catch throw"
+SHIPPED = READY / "commongen"
 PICTURE = Path(__file__).parents[1] / "docs/trajectory.png"
 ROW, LETTER = 0.24, 0.085  # inches
 
@@ -44,9 +46,9 @@ def draw(frames: list[Frame]) -> Figure:
 
 def ship(trained: Path) -> None:
     model, tokenizer = load_model(trained, torch.device("cpu"))
-    save_model(READY / "commongen", model.half(), tokenizer)  # half the bytes; loading widens them again
-    shutil.copyfile(trained / "decoding.json", READY / "commongen/decoding.json")
-    (frames,) = ardiff.load(READY / "commongen", "cpu").trajectories([EXAMPLE])
+    save_model(SHIPPED, model.half(), tokenizer)  # half the bytes; loading widens them again
+    shutil.copyfile(trained / scored.FILE, SHIPPED / scored.FILE)
+    (frames,) = ardiff.load(SHIPPED, "cpu").trajectories([EXAMPLE])
     draw(frames).savefig(PICTURE)
     print(frames[-1].text)
 
