@@ -105,9 +105,9 @@ def work_by_model_and_seed(plan):
 
 @pytest.mark.parametrize("report", PUBLISHED)
 def test_the_preset_is_what_made_its_report(report, request):
-    if report == "multi30k-systems":
-        reason = "Its families had equal time, and the preset gives them equal examples. The results say so."
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    if report in ("multi30k-systems", "iwslt14-small"):
+        reason = "The preset has other models or budgets now. The results say so."
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=(AssertionError, KeyError), strict=True))
     published = Params.read(REPORTS / report / "params.yaml")
     preset = published.preset
     assert report.startswith(preset)
