@@ -170,6 +170,17 @@ def test_genie_is_not_beaten_by_a_better_recipe():
     assert least(genie, planted).difference.value == pytest.approx(1)
 
 
+def test_custom_recipes_meet_only_if_their_ingredients_are_the_same():
+    def custom(walk):
+        return {"canvas": "full", "recipe": "custom", "walk": walk}
+
+    planted = Planted().model("ardiff", options=custom(0.9)).add("main", "ardiff", 54, k=10)
+    planted.model("other", "genie", options=custom(0.0)).add("main", "other", 50, k=10)
+    assert [cell.text for cell in seen(planted)] == ["not judged"]
+    planted.model("same", "genie", options=custom(0.9)).add("main", "same", 53, k=10)
+    assert least(genie, planted).difference.value == pytest.approx(1)
+
+
 def test_a_model_with_another_order_does_not_stand_for_ar_diffusion():
     planted = Planted().model("mine", "ardiff", timestep_function={"name": "right-to-left", "anchor": 2.0})
     assert said(planted.add("main", "mine", 30).add("main", "genie", 20)) == ""

@@ -166,9 +166,14 @@ def _recipe(model: TrainedModel) -> str:
     return str(model.options.get("recipe", "paper"))
 
 
+def _share_a_recipe(ours: TrainedModel, rival: TrainedModel) -> bool:
+    """Any other set of ingredients is called custom, so that name alone shows nothing."""
+    return ours.options == rival.options if _recipe(ours) == "custom" else _recipe(ours) == _recipe(rival)
+
+
 def _why_void(study: Study, pair: tuple[Result, ...]) -> str:
     ours, rival = map(study.model, pair)
-    if rival.family in _TIMESTEPS and _recipe(ours) != _recipe(rival):
+    if rival.family in _TIMESTEPS and not _share_a_recipe(ours, rival):
         return "the models follow different recipes"
     # Beating, matching or losing to a model that has not learned shows nothing about the method.
     return "a model has not learned the task" * bool(study.unlearned(pair))
