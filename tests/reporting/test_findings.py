@@ -187,6 +187,30 @@ def test_the_loss_plot_has_every_recorded_loss(drawn):
     assert [len(axes.lines[0].get_xdata()) for axes in drawn[0]] == [200, 6]
 
 
+def test_further_seeds_get_a_training_curve_but_no_line_of_the_legend(drawn):
+    planted = Planted().add("main", "ardiff", 10).add("main", "genie", 10)
+    planted.model("again", "ardiff", seed=1, repeats="ardiff").add("main", "again", 10)
+    (figure,) = training_figures("data", combined(planted), planted.key)
+    losses = drawn[0][0]
+    assert [line.get_linestyle() for line in losses.lines] == ["-", "-", ":"]
+    assert [line.get_color() for line in losses.figure.legends[0].get_lines()] == [
+        line.get_color() for line in losses.lines[:2]
+    ]
+    assert "another seed" in figure.caption
+
+
+def test_timesteps_that_differ_in_their_walk_have_different_titles(drawn):
+    walked = {"noise": Noise(timesteps=[[9, 9], [0, 4], [0, 0]]), "options": {"walk": 0.95}}
+    planted = Planted().model("paper", "ardiff").model("fast", "ardiff", **walked)
+    planted.model("mirrored", "ardiff", timestep_function={"name": "mirrored"}, **walked)
+    list(timestep_figures("data", combined(planted), planted.key))
+    assert [axes.get_title().replace("\n", " ") for axes in drawn[0][2:]] == [
+        "(c) AR-Diffusion, anchor 2N",
+        "(d) AR-Diffusion, anchor 2N, walk 0.95",
+        "(e) mirrored, walk 0.95",
+    ]
+
+
 def test_stored_timesteps_and_schedules_are_drawn_without_their_code(drawn):
     noise = Noise(timesteps=[[9, 7, 8], [3, 1, 2], [0, 0, 0]], alpha_bar=[[0, 0.9], [9, 0.2]])
     parts = {"timestep_function": {"name": "mine", "pace": 2}, "noise_schedule": {"name": "own"}}

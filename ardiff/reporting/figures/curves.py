@@ -180,18 +180,21 @@ def training_figures(name: str, run: Results, key: str) -> Iterator[Figure]:
     if not models:
         return
     data = dataset_label(run.datasets[key])
-    labels = [model_label(run, label) for label in models]
+    named = [label for label, model in models.items() if model.repeats not in models]
+    labels = [model_label(run, label) for label in named]
     with drawing(height_with_legend(2.7, labels)) as canvas:
         losses, scores = canvas.subplots(1, 2, width_ratios=[3, 2])
         for axes, measure in ((losses, "loss"), (scores, "valid_chrf")):
-            handles: list[Artist] = []
+            lines: dict[str, Artist] = {}
             for label, model in models.items():
                 colour, marker = model_look(run, label)
                 record = model.losses if model.losses and measure == "loss" else model.curve
                 points = [point for point in record if measure in point]
                 xs, ys = [point["step"] for point in points], [point[measure] for point in points]
                 dashes, every = ":" if model.repeats else "-", [-1] if len(xs) > _MOST_MARKERS else 1
-                handles += axes.plot(xs, ys, dashes, color=colour, marker=marker, ms=3, markevery=every, lw=1)
+                (lines[label],) = axes.plot(
+                    xs, ys, dashes, color=colour, marker=marker, ms=3, markevery=every, lw=1
+                )
             axes.set_xlabel("Updates")
             axes.set_xlim(0, max(1.03 * axes.dataLim.x1, 1))
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
@@ -204,7 +207,9 @@ def training_figures(name: str, run: Results, key: str) -> Iterator[Figure]:
             losses.yaxis.set_major_formatter(_PLAIN)
             losses.yaxis.set_minor_locator(NullLocator())
         scores.set(title="Validation chrF", ylim=(0, max(1.05 * scores.get_ylim()[1], 1)))
-        annotate(canvas, data, handles, labels)
+        annotate(canvas, data, [lines[label] for label in named], labels)
         caption = f"{data}. Families have different losses, so only their validation scores can be compared."
+        if len(named) < len(models):
+            caption += " A dotted line is the model of its colour, trained with another seed."
         run_ids = [model.run_id for model in models.values()]
         yield finish(canvas, f"{name}-training", "Training curves", caption, run_ids)

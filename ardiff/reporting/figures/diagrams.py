@@ -48,11 +48,12 @@ def _panel(model: TrainedModel) -> Panel | None:
         return None
     if function == {"name": "uniform"}:
         return Panel(_UNIFORM, stored or _states(Uniform(), model))
+    walk = f", walk {share:g}" if (share := model.options.get("walk")) else ""
     if model.anchor and function == {"name": "left-to-right", "anchor": model.anchor}:
         corner = int(model.anchor * model.target_length), model.network["timesteps"] - 1
         states = stored or _states(LeftToRight(anchor=model.anchor), model)
-        return Panel(f"AR-Diffusion, anchor {model.anchor:g}N", states, corner)
-    return Panel(_part_label(function), stored) if stored else None
+        return Panel(f"AR-Diffusion, anchor {model.anchor:g}N{walk}", states, corner)
+    return Panel(_part_label(function) + walk, stored) if stored else None
 
 
 def _references(model: TrainedModel) -> list[Panel]:
