@@ -37,6 +37,7 @@ PUBLISHED = [
     "cnndm-small",
     "cnndm-small-bart",
     "iwslt14-small",
+    "iwslt14-small-fast",
 ]
 MODELS = {
     "AR-Diffusion": "ardiff",
@@ -51,7 +52,10 @@ MODELS = {
 }
 # By the name that a page gives the data: its reports, and their rows that hold the page's metric.
 DATA = {
-    "IWSLT14": (["iwslt14-small"], "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'"),
+    "IWSLT14": (
+        ["iwslt14-small", "iwslt14-small-fast"],
+        "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'",
+    ),
     "CNN/DailyMail": (["cnndm-small"], "metric == 'rouge1'"),
     "CommonGen": ([name for name in PUBLISHED if name.startswith("commongen")], "metric == 'bleu4'"),
 }
@@ -164,6 +168,16 @@ def test_the_ready_models_card_has_the_reports_scores():
         ]
         for row in main_rows("CommonGen").query("model == 'ardiff-fast'").itertuples()
     ]
+
+
+def test_the_table_of_the_fast_recipe_on_iwslt14_is_the_reports():
+    rows = scores("iwslt14-small-fast").query(DATA["IWSLT14"][1])
+    reported = [
+        [decoding(row), f"{row.n:,.0f}", f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]"]
+        for row in rows[rows.model == "ardiff-fast"].itertuples()
+    ]
+    for cells in table(RESULTS, "| Decoding | Test sentences |"):
+        assert cells in reported
 
 
 def test_the_figures_in_sentences_are_the_reports():
