@@ -90,6 +90,10 @@ def decoding(row):
     return f"beam {row.k:.0f}" if row.sampler == "beam" else row.sampler.replace("-", " ")
 
 
+def with_interval(row):
+    return f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]"
+
+
 def test_the_demo_writes_beside_the_published_reports():
     assert Params.read(ROOT / "params.yaml").preset not in PUBLISHED
     assert {path.parent.name for path in REPORTS.glob("*/runs.json")} == set(PUBLISHED)
@@ -148,7 +152,7 @@ def test_the_tables_of_scores_are_the_reports():
         reported = [
             [
                 decoding(row),
-                f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
+                with_interval(row),
                 f"{row.nfe:,.0f}",
                 f"{row.train_examples:,.0f}",
             ]
@@ -163,7 +167,7 @@ def test_the_ready_models_card_has_the_reports_scores():
         [
             f"{row.k:.0f}",
             f"{row.nfe:,.0f}",
-            f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]",
+            with_interval(row),
             f"{row.length_ratio:.2f}",
         ]
         for row in main_rows("CommonGen").query("model == 'ardiff-fast'").itertuples()
@@ -173,7 +177,7 @@ def test_the_ready_models_card_has_the_reports_scores():
 def test_the_table_of_the_fast_recipe_on_iwslt14_is_the_reports():
     rows = scores("iwslt14-small-fast").query(DATA["IWSLT14"][1])
     reported = [
-        [decoding(row), f"{row.n:,.0f}", f"{row.value:.1f} [{row.ci_low:.1f}, {row.ci_high:.1f}]"]
+        [decoding(row), f"{row.n:,.0f}", with_interval(row)]
         for row in rows[rows.model == "ardiff-fast"].itertuples()
     ]
     for cells in table(RESULTS, "| Decoding | Test sentences |"):
