@@ -160,10 +160,10 @@ class ArDiffusionPlus(NarrowModel, Denoiser, Exportable):
 
     def _training_width(self, lengths: Tensor, text: Tensor) -> int:
         """The longest canvas. Asking an accelerator would make the host wait, so there it is a bound."""
-        if lengths.device.type == "cpu":
-            return int(lengths.max())
         if not self.options.alignment_free:
             return text.shape[1]
+        if lengths.device.type == "cpu":
+            return int(lengths.max())
         longest = text.shape[1] if self.length is not None else self.architecture.target_length
         return math.ceil(max(2, self.stretch + _STRETCH_SPREAD) * (longest + 1))
 

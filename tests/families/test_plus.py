@@ -98,6 +98,14 @@ def test_the_blank_penalty_lengthens_and_heat_diversifies():
     assert len(set(cold)) < len(set(hot))
 
 
+@pytest.mark.parametrize("recipe", VARIANTS, ids=str)
+def test_padding_beyond_the_longest_target_changes_no_loss(recipe):
+    model, (source, target) = plus(**recipe), tiny.batch()
+    wider = torch.nn.functional.pad(target, (0, 3))
+    losses = [model.loss(Batch(source, each), tiny.noise(6)) for each in (target, wider)]
+    torch.testing.assert_close(*losses)
+
+
 @pytest.mark.parametrize("recipe", [{}, {"alignment_free": False}], ids=str)
 def test_a_target_without_tokens_can_be_trained_on(recipe):
     model, (source, target) = plus(**recipe), tiny.batch()

@@ -37,6 +37,11 @@ def test_a_rows_loss_is_its_own_whatever_its_batch_and_padding(name):
     rows = [Batch(*(side[side != 0][None] for side in sides)) for sides in zip(*batch, strict=True)]
     alone = [model.loss(row, RowNoise(key)) for row, key in zip(rows, noise.keys.split(1), strict=True)]
     torch.testing.assert_close(model.loss(batch, noise), sum(alone), rtol=1e-4, atol=0)
+    shortest = int((batch.target != 0).sum(1).argmin())  # bf16 pads a pass beyond its longest row
+    padded = model.loss(
+        Batch(*(side[shortest, None] for side in batch)), RowNoise(noise.keys[shortest, None])
+    )
+    torch.testing.assert_close(padded, alone[shortest], rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("name", tiny.MODELS)
