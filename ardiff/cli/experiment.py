@@ -15,9 +15,8 @@ if TYPE_CHECKING:
 
 _MINUTES = 30
 _PRESETS = (
-    "demo, multi30k-quick, multi30k, multi30k-passes, multi30k-seeds, multi30k-systems, commongen-small, "
-    "commongen-pretrained, iwslt14-small, cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen "
-    "or paper"
+    "demo, multi30k-quick, multi30k, multi30k-systems, commongen-small, commongen-pretrained, iwslt14-small, "
+    "cnndm-small, commongen-one-card, iwslt14, xsum, cnndm, commongen or paper"
 )
 _FILES = "A table (such as JSONL, CSV or Parquet), or give it twice: source text, then target text."
 

@@ -9,7 +9,7 @@ from ardiff.cli.folder import hand_over_to_the_folders_copy
 from ardiff.core.errors import UserError, warn
 
 Reports = Annotated[
-    list[Path], Argument(metavar="DIR...", help="Published reports, such as reports/multi30k.")
+    list[Path], Argument(metavar="DIR...", help="Published reports, such as reports/multi30k-quick.")
 ]
 
 

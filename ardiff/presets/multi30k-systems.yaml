@@ -89,7 +89,7 @@ students:
   # Its ingredients, in short runs. The first is the whole recipe, and each other changes one thing.
   short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}}
   short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}, timestep_function: uniform}
-  short-aligned: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}, recipe: {alignment_free: false}}
+  short-aligned: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0, precision: fp32}, recipe: {alignment_free: false}}
   short-full-length: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}, recipe: {predicted_length: false}}
   short-unscaled: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}, recipe: {noise_scale: 1}}
   short-no-draft: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}, recipe: {self_conditioning: false}}

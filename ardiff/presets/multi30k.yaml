@@ -1,4 +1,4 @@
-# Multi30k German→English on a laptop: both recipes, the baselines, and every experiment.
+# Multi30k German→English on a laptop: the paper's recipe, ardiff-plus, the baselines, and the paper's experiments.
 # The main models share a network and about the same training time. Settings were chosen on the validation split.
 preset: multi30k
 

@@ -24,12 +24,8 @@ from ardiff.tracking.tracker import Tracker
 ROOT = Path(__file__).parents[2]
 REPORTS = ROOT / "reports"
 PUBLISHED = [
-    "multi30k",
-    "multi30k-passes",
     "multi30k-quick",
-    "multi30k-seeds",
     "multi30k-systems",
-    "multi30k-systems-order",
     "commongen-small",
     "commongen-small-fast",
     "commongen-small-rivals",
@@ -78,6 +74,16 @@ def table(page, header):
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
+def row_on_page(report, anchor, start):
+    """The cells of the first row after an anchor that starts so."""
+    lines = (REPORTS / report / "README.md").read_text("utf-8").split(f'id="{anchor}"')[1].splitlines()
+    return next(line for line in lines if line.startswith(f"| {start}"))[2:].split(" | ")
+
+
+def numbers(text):
+    return list(map(float, re.findall(r"-?[\d.]+", text)))
+
+
 def claims(report, dataset):
     return pd.read_csv(REPORTS / report / f"tables/{dataset}-test-claims.csv")
 
@@ -113,7 +119,7 @@ def work_by_model_and_seed(plan):
 
 @pytest.mark.parametrize("report", PUBLISHED)
 def test_the_preset_is_what_made_its_report(report, request):
-    if report in ("multi30k-systems", "iwslt14-small"):
+    if report == "iwslt14-small":
         reason = "The preset has other models or budgets now. The results say so."
         request.applymarker(pytest.mark.xfail(reason=reason, raises=(AssertionError, KeyError), strict=True))
     published = Params.read(REPORTS / report / "params.yaml")
@@ -189,10 +195,6 @@ def test_the_figures_in_sentences_are_the_reports():
         (row,) = rows.query(query).itertuples()
         return row
 
-    def bleu(report, model):
-        rows = scores(report).query("metric == 'bleu' and kinds.str.contains('main') and k == 1")
-        return next(rows[rows.model == model].itertuples()).value
-
     iwslt, commongen = main_rows("IWSLT14"), main_rows("CommonGen")
     plus = only(iwslt, "model == 'ardiff-plus' and steps == 2")
     greedy = only(iwslt, "model == 'transformer' and k == 1")
@@ -208,15 +210,14 @@ def test_the_figures_in_sentences_are_the_reports():
     sampled = scores("cnndm-small-bart").query(
         "metric == 'self_bleu' and sampler in ['top-k', 'nucleus', 'typical']"
     )
-    behind = bleu("multi30k-passes", "transformer") - bleu("multi30k-passes", "block-diffusion")
+    varied = scores("multi30k-systems").query("metric == 'self_bleu'").set_index("model").value
     for words in (
+        f"Self-BLEU of {varied['ardiff-fast']:.0f}, against {varied['ardiff']:.0f}",
         f"in {block.nfe:.0f} passes instead of {t5.nfe:.0f}",
         f"takes {block.seconds / t5.seconds:.1f} times as long",
         f"which scores {teacher.value:.1f}",
         f"leads two others by {lead} BLEU",
         f"Self-BLEU of {sampled.value.min():.0f} to {sampled.value.max():.0f}",
-        f"greedy search scores {bleu('multi30k', 'transformer'):.1f}",
-        f"trails the Transformer by {behind:.1f} BLEU",
     ):
         assert words in RESULTS
 
@@ -228,7 +229,6 @@ def differences_from_genie():
 @pytest.mark.parametrize(
     ("data", "report", "dataset"),
     [
-        ("Multi30k", "multi30k-seeds", "multi30k"),
         ("IWSLT14 German→English", "iwslt14-small", "iwslt14-de-en"),
         ("IWSLT14 English→German", "iwslt14-small", "iwslt14-en-de"),
     ],
@@ -239,6 +239,13 @@ def test_the_differences_from_genie_are_the_reports(data, report, dataset):
     k, stated = differences_from_genie()[data]
     assert f"k = {k} minus" in claim.Comparison
     assert stated == f"{lead:+.1f} [{low:.1f}, {high:.1f}]"
+
+
+def test_the_difference_from_genie_on_multi30k_is_the_reports():
+    k, stated = differences_from_genie()["Multi30k"]
+    cells = row_on_page("multi30k-systems", "multi30k-test-claims", "AR-Diffusion beats GENIE |")
+    assert f"k = {k} minus" in cells[2] and "fast" not in cells[2]
+    assert numbers(stated) == pytest.approx(numbers(cells[4]), abs=0.051)
 
 
 @pytest.mark.slow
@@ -261,32 +268,32 @@ def test_the_difference_from_genie_on_commongen_follows_from_the_outputs(data_di
 
 
 def test_the_table_of_families_is_the_reports():
-    shown = {name.strip("`"): cells for name, *cells in table(RESULTS, "| Family |")}
-    assert set(scores("multi30k-systems").query("kinds.str.contains('main')").model) <= set(shown)
-    elsewhere = dict.fromkeys(["ardiff", "genie", "ardiff-plus", "cmlm"], "multi30k")
-    elsewhere["da-transformer"] = "multi30k-passes"
-    for model, cells in shown.items():
-        rows = scores(elsewhere.get(model, "multi30k-systems")).query(
-            "metric == 'bleu' and kinds.str.contains('main')"
-        )
-        assert any(cells), model
-        for cell, candidates in zip(cells, ([1], [5, 10]), strict=True):
-            own = rows[(rows.model == model) & rows.k.isin(candidates)]
-            assert cell in ["", *(f"{row.value:.1f} ({row.nfe:.0f})" for row in own.itertuples())], model
+    rows = scores("multi30k-systems").query("dataset == 'multi30k' and metric == 'bleu'")
+    rows = rows[rows.kinds.str.contains("main")]
+    shown = {name.strip("`"): cells for name, *cells in table(RESULTS, "| Model | BLEU, one")}
+    assert set(shown) == set(rows.model) and rows.family.nunique() == 20
+    for model, (*cells, minutes) in shown.items():
+        own = rows[rows.model == model]
+        assert minutes == f"{own.train_seconds.iloc[0] / 60:.0f}"
+        for cell, chosen in zip(cells, (own[own.k == 1], own[own.k > 1]), strict=True):
+            assert cell in ([f"{row.value:.1f} ({row.nfe:.0f})" for row in chosen.itertuples()] or [""]), (
+                model
+            )
 
 
 def test_the_table_of_orders_is_the_reports():
-    rows = scores("multi30k-systems-order").query("metric == 'bleu' and split == 'test' and k == 1")
+    rows = scores("multi30k-systems").query("metric == 'bleu' and kinds.str.contains('compare')")
     means = rows.groupby("model").value.mean()
-    page = (REPORTS / "multi30k-systems-order/README.md").read_text("utf-8")
     shown = {name.strip("`"): cells for name, *cells in table(RESULTS, "| Model | BLEU | Against")}
     assert set(shown) == set(means.index)
     for model, (bleu, lead, verdict) in shown.items():
         assert bleu == f"{means[model]:.1f}"
         if not model.endswith("left-to-right"):
-            cells = re.search(rf"^\| AR-Diffusion \({model},.*", page, re.MULTILINE)[0].split(" | ")
-            ours, theirs = (list(map(float, re.findall(r"-?[\d.]+", text))) for text in (lead, cells[5]))
-            assert verdict == cells[2].strip("*") and ours == pytest.approx(theirs, abs=0.051)
+            cells = row_on_page(
+                "multi30k-systems", "multi30k-variants-test-compare-order", f"AR-Diffusion ({model},"
+            )
+            assert verdict == cells[2].strip("*")
+            assert numbers(lead) == pytest.approx(numbers(cells[5]), abs=0.051)
 
 
 def test_the_results_link_to_every_report():
@@ -312,14 +319,19 @@ def test_links_between_pages_lead_somewhere():
 
 def test_loaded_runs_give_one_curve_of_bleu_against_steps_for_each_model(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    rows = scores("multi30k").query("metric == 'bleu' and k == 10 and n == 200 and sampler == 'skip'")
-    export = RunExport.read(REPORTS / "multi30k/runs.json")
+    rows = scores("multi30k-systems").query("metric == 'bleu' and k == 10 and n == 200 and sampler == 'skip'")
+    export = RunExport.read(REPORTS / "multi30k-systems/runs.json")
     export = export.model_copy(update={"runs": [run for run in export.runs if run.id in set(rows.run_id)]})
     tracker = Tracker(tmp_path, "loaded", made_here=False)
     for _ in range(2):
         load_runs(tracker, export)
     curves = tracker.client.search_runs([tracker.experiment_id], "tags.stage = 'curve'")
-    assert sorted(run.data.params["model"] for run in curves) == ["ardiff", "genie"]
+    assert sorted(run.data.params["model"] for run in curves) == [
+        "ardiff",
+        "ardiff-fast",
+        "genie",
+        "genie-fast",
+    ]
     for run in curves:
         points = tracker.client.get_metric_history(run.info.run_id, "bleu_by_steps")
         own = rows[rows.model == run.data.params["model"]]

@@ -8,7 +8,7 @@ from ardiff.reporting.tables.grid_tables import grid_tables
 from ardiff.results.grids import Grid, GridPoint, Trial, Validation
 from ardiff.results.scores import Results
 
-RUN = Results.read(Path(__file__).parents[2] / "reports/multi30k-seeds/scores")
+RUN = Results.read(Path(__file__).parents[2] / "reports/multi30k-systems/scores")
 
 
 def table_of(values, best):
