@@ -87,6 +87,7 @@ models:
 students:
   ardiff-plus: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {learning_rate: 3.0e-3, weight_decay: 0.0}}
   # Its ingredients, in short runs. The first is the whole recipe, and each other changes one thing.
+  # short-aligned also keeps to fp32, as it did in the published report.
   short: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}}
   short-uniform: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0}, timestep_function: uniform}
   short-aligned: {dataset: multi30k, family: ardiff-plus, teacher: transformer, training: {steps: 200, warmup_steps: 20, learning_rate: 3.0e-3, weight_decay: 0.0, precision: fp32}, recipe: {alignment_free: false}}
