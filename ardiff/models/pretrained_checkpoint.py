@@ -35,6 +35,9 @@ def _library() -> Any:
         import transformers  # deferred: it is optional, and takes seconds
     except ModuleNotFoundError:
         raise UserError(f"a pretrained checkpoint needs the transformers library. {_INSTALL}") from None
+    found = transformers.__version__  # on a packed job's host, pip has not checked it
+    if tuple(map(int, found.split(".")[:2])) < (5, 27):
+        raise UserError(f"a pretrained checkpoint needs transformers 5.27 or newer, not {found}. Upgrade it.")
     transformers.logging.disable_progress_bar()
     return transformers
 

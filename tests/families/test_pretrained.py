@@ -2,8 +2,11 @@
 
 import json
 import pickle
+import re
 import shutil
+import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import torch
@@ -257,6 +260,17 @@ def test_t5_never_runs_in_fp16_which_it_overflows(kind, chosen, monkeypatch):
     monkeypatch.setattr(type(model), "device", torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 5))
     assert model.precision_for("auto") == chosen
+
+
+def test_a_library_older_than_the_extra_asks_for_is_refused(monkeypatch):
+    project = (Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8")
+    major, minor = re.search(r'"transformers>=(\d+)\.(\d+)', project).groups()
+    folder, library = checkpoints.folder(), sys.modules["transformers"]  # it replaces its own module
+    monkeypatch.setattr(library, "__version__", f"{major}.{minor}.0.dev0")
+    wrapped(folder)
+    monkeypatch.setattr(library, "__version__", older := f"{major}.{int(minor) - 1}.3")
+    with pytest.raises(UserError, match=f"transformers {major}.{minor} or newer, not {older}"):
+        wrapped(folder)
 
 
 def test_special_tokens_that_a_user_types_stay_text():
