@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import ardiff
 import tiny
 from ardiff.nn.cross_entropy import weighted_nll
 from ardiff.nn.devices import pick_device
@@ -19,6 +20,10 @@ from ardiff.training.validation import Validator
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
 
 
+def lower_precisions(name):
+    return ["bf16"] if name in tiny.ON_CHECKPOINTS else ["bf16", "fp16"]  # T5 refuses fp16
+
+
 def agreement(name, **settings):
     on_cpu, sources = tiny.copier(name), tiny.copying_pairs().sources
     expected = tiny.decode(on_cpu, sources, 2, steps=6)
@@ -28,7 +33,7 @@ def agreement(name, **settings):
 
 def trainer(name, device, precision, dropout=0.0, **settings):
     given = TrainingSettings(
-        batch_size=16, precision=precision, learning_rate=1e-4, clip_norm=1.0, **settings
+        batch_size=16, precision=precision, clip_norm=1.0, **{"learning_rate": 1e-4} | settings
     )
     return Trainer(tiny.model(name, dropout=dropout).to(device), tiny.copying_pairs(), given, 0)
 
@@ -49,7 +54,7 @@ def test_a_card_is_picked():
 @pytest.mark.parametrize("name", tiny.MODELS)
 def test_decoding_agrees_with_the_cpu(name, capsys):
     assert agreement(name, precision="fp32") >= 0.98
-    assert min(agreement(name, precision=precision) for precision in ("bf16", "fp16")) >= 0.85
+    assert min(agreement(name, precision=precision) for precision in lower_precisions(name)) >= 0.85
     assert "without CUDA graphs" not in capsys.readouterr().err
 
 
@@ -58,13 +63,46 @@ def test_compiled_decoding_agrees_with_the_cpu(capsys):
     assert "failed" not in capsys.readouterr().err
 
 
-# In fp16, the first steps are skipped while the loss's scale settles.
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.005), ("bf16", 0.05), ("fp16", 0.1)])
-@pytest.mark.parametrize("name", tiny.MODELS)
-def test_training_follows_the_cpu_and_is_captured(name, precision, tolerance):
-    on_card = trainer(name, "cuda", precision)
+def test_the_ready_model_writes_what_it_does_on_the_cpu():
+    sources = ["dog frisbee catch throw", "chair eat toddler", "man ride horse beach", "cut cake knife"]
+    on_card, on_cpu = (ardiff.load("commongen", device) for device in ("cuda", "cpu"))
+    assert on_card.generate(sources, precision="fp32") == on_cpu.generate(sources)
+
+
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [(name, each) for name in tiny.MODELS for each in ["fp32", *lower_precisions(name)]],
+)
+def test_training_follows_the_cpu_and_is_captured(name, precision):
+    # In fp16, the first steps are skipped while the loss's scale settles.
+    on_card, tolerance = (
+        trainer(name, "cuda", precision),
+        {"fp32": 0.005, "bf16": 0.05, "fp16": 0.1}[precision],
+    )
     assert losses(on_card) == pytest.approx(losses(trainer(name, "cpu", "fp32")), rel=tolerance)
     assert (len(on_card._pass) > 0) == (name in tiny.NEVER_WAITING)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize("name", ["fast", "transformer"])
+def test_muon_learns_as_on_the_cpu(name, precision):
+    def last_losses(device, precision):
+        learner = trainer(name, device, precision, optimizer="muon", learning_rate=0.015)
+        return np.mean([learner.step(step).item() for step in range(60)][-10:])
+
+    untrained = np.mean(losses(trainer(name, "cpu", "fp32", learning_rate=1e-9)))
+    assert untrained - last_losses("cuda", precision) > 0.8 * (untrained - last_losses("cpu", "fp32")) > 0
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "muon"])
+def test_a_restored_trainer_goes_on_as_the_unbroken_one(optimizer):
+    unbroken, restored = (
+        trainer("fast", "cuda", "fp32", dropout=0.1, optimizer=optimizer, learning_rate=0.01)
+        for _ in range(2)
+    )
+    losses(unbroken)
+    restored.restore({name: tensor.cpu() for name, tensor in unbroken.state().items()})
+    assert losses(restored) == pytest.approx(losses(unbroken), rel=1e-3)
 
 
 def test_compiled_training_has_the_dropout_and_the_losses_of_plain_training(capsys):
