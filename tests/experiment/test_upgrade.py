@@ -1,8 +1,6 @@
 """Experiment folders that the earlier releases made and ran, brought up to date."""
 
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file
@@ -15,8 +13,6 @@ pytestmark = pytest.mark.slow
 
 
 def made_by(release, path):
-    if subprocess.run(["git", "cat-file", "-e", release], cwd=Path(__file__).parent).returncode:
-        pytest.skip("this checkout lacks the released commit")
     record.init(release, path)
     return Folder(path)
 

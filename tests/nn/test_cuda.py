@@ -75,10 +75,8 @@ def test_the_ready_model_writes_what_it_does_on_the_cpu():
 )
 def test_training_follows_the_cpu_and_is_captured(name, precision):
     # In fp16, the first steps are skipped while the loss's scale settles.
-    on_card, tolerance = (
-        trainer(name, "cuda", precision),
-        {"fp32": 0.005, "bf16": 0.05, "fp16": 0.1}[precision],
-    )
+    tolerance = {"fp32": 0.005, "bf16": 0.05, "fp16": 0.1}[precision]
+    on_card = trainer(name, "cuda", precision)
     assert losses(on_card) == pytest.approx(losses(trainer(name, "cpu", "fp32")), rel=tolerance)
     assert (len(on_card._pass) > 0) == (name in tiny.NEVER_WAITING)
 

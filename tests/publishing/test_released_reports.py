@@ -1,8 +1,5 @@
 """Reports as the last release committed them still open, whichever have since replaced them."""
 
-import subprocess
-from pathlib import Path
-
 import pytest
 
 from ardiff.pipeline.params import Params
@@ -10,6 +7,7 @@ from ardiff.pipeline.plan import Plan
 from ardiff.publishing.overview import overview
 from ardiff.publishing.rescoring import published_outputs
 from ardiff.results.runs import RunExport
+from released import record
 
 RELEASE = "30092f7"
 OLDEST, NEWEST = "commongen-small", "cnndm-small"  # without and with the folder scores/
@@ -17,13 +15,9 @@ OLDEST, NEWEST = "commongen-small", "cnndm-small"  # without and with the folder
 
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
-    command = ["git", "archive", f"{RELEASE}:reports", OLDEST, NEWEST]
-    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
-    if archive.returncode:
-        pytest.skip("this checkout lacks the released commit")
-    folder = tmp_path_factory.mktemp("reports")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    return folder
+    folder = tmp_path_factory.mktemp("release")
+    record.check_out(RELEASE, [f"reports/{OLDEST}", f"reports/{NEWEST}"], folder)
+    return folder / "reports"
 
 
 def test_the_overview_has_their_scores_budgets_and_table_files(reports):

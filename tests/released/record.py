@@ -12,6 +12,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 import checkpoints
@@ -42,17 +43,20 @@ print(json.dumps(losses))
 """
 
 
+def check_out(commit, paths, folder):
+    """Those paths of the commit. A test that needs them is skipped in a checkout without it."""
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=HERE).returncode:
+        pytest.skip("this checkout lacks the released commit")
+    archive = subprocess.check_output(["git", "archive", commit, *paths], cwd=HERE.parents[1])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+
+
 def init(commit, folder):
     """An experiment folder as that commit's `ardiff init` made it, with the tiny settings."""
     parts = [] if commit == FIRST else ["parts"]
-    archive = subprocess.run(
-        ["git", "archive", commit, "ardiff", "stages", "dvc.yaml", "params.yaml", *parts],
-        cwd=HERE.parents[1],
-        capture_output=True,
-        check=True,
-    )
-    with tempfile.TemporaryDirectory() as checkout, tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(checkout, filter="data")
+    with tempfile.TemporaryDirectory() as checkout:
+        check_out(commit, ["ardiff", "stages", "dvc.yaml", "params.yaml", *parts], checkout)
         subprocess.run(["python", "-m", "ardiff", "init", folder], cwd=checkout, env=ENVIRONMENT, check=True)
     shutil.copyfile(HERE / "params.yaml", folder / "params.yaml")
 
