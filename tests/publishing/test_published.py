@@ -33,7 +33,6 @@ PUBLISHED = [
     "cnndm-small",
     "cnndm-small-bart",
     "iwslt14-small",
-    "iwslt14-small-fast",
 ]
 MODELS = {
     "AR-Diffusion": "ardiff",
@@ -42,16 +41,13 @@ MODELS = {
     "Transformer": "transformer",
     "CMLM": "cmlm",
     "ardiff-plus": "ardiff-plus",
-    "ardiff-plus, taught by it": "ardiff-plus",
+    "ardiff-plus, taught by the Transformer": "ardiff-plus",
     "T5-small, fine-tuned": "t5-small",
     "Copying three sentences": "Lead-3",
 }
 # By the name that a page gives the data: its reports, and their rows that hold the page's metric.
 DATA = {
-    "IWSLT14": (
-        ["iwslt14-small", "iwslt14-small-fast"],
-        "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'",
-    ),
+    "IWSLT14": (["iwslt14-small"], "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'"),
     "CNN/DailyMail": (["cnndm-small"], "metric == 'rouge1'"),
     "CommonGen": ([name for name in PUBLISHED if name.startswith("commongen")], "metric == 'bleu4'"),
 }
@@ -62,9 +58,13 @@ def scores(report):
     return pd.read_csv(REPORTS / report / "results.csv").query("origin == 'measured'").dropna(subset="value")
 
 
-def main_rows(data):
+def measured(data):
     reports, measure = DATA[data]
-    return pd.concat(map(scores, reports)).query(measure).query("kinds.str.contains('main|baseline')")
+    return pd.concat(map(scores, reports)).query(measure).query("split == 'test'")
+
+
+def main_rows(data):
+    return measured(data).query("kinds.str.contains('main|baseline')")
 
 
 def table(page, header):
@@ -82,10 +82,6 @@ def row_on_page(report, anchor, start):
 
 def numbers(text):
     return list(map(float, re.findall(r"-?[\d.]+", text)))
-
-
-def claims(report, dataset):
-    return pd.read_csv(REPORTS / report / f"tables/{dataset}-test-claims.csv")
 
 
 def decoding(row):
@@ -119,7 +115,7 @@ def work_by_model_and_seed(plan):
 
 @pytest.mark.parametrize("report", PUBLISHED)
 def test_the_preset_is_what_made_its_report(report, request):
-    if report in ("iwslt14-small", "cnndm-small"):
+    if report == "cnndm-small":
         reason = "The preset has other models or budgets now. The results say so."
         request.applymarker(pytest.mark.xfail(reason=reason, raises=(AssertionError, KeyError), strict=True))
     published = Params.read(REPORTS / report / "params.yaml")
@@ -152,9 +148,10 @@ def test_the_exported_runs_hold_every_score(report):
 
 def test_the_tables_of_scores_are_the_reports():
     shown = table(README, "| Data | Model |")
-    shown += [["CommonGen", *cells] for cells in table(RESULTS, "| Model | Decoding |")]
+    shown += [["CommonGen", *cells] for cells in table(RESULTS, "| Model | Decoding | BLEU-4 ")]
+    shown += [["IWSLT14", *cells] for cells in table(RESULTS, "| Model | Decoding | BLEU ")]
     for data, label, *cells in shown:
-        rows = main_rows(data).fillna({"nfe": 0, "train_examples": 0})
+        rows = measured(data).fillna({"nfe": 0, "train_examples": 0})
         reported = [
             [
                 decoding(row),
@@ -162,7 +159,7 @@ def test_the_tables_of_scores_are_the_reports():
                 f"{row.nfe:,.0f}",
                 f"{row.train_examples:,.0f}",
             ]
-            for row in rows[rows.model == MODELS[label]].itertuples()
+            for row in rows[rows.model == MODELS.get(label, label.strip("`"))].itertuples()
         ]
         assert cells in reported, (data, label)
 
@@ -180,16 +177,6 @@ def test_the_ready_models_card_has_the_reports_scores():
     ]
 
 
-def test_the_table_of_the_fast_recipe_on_iwslt14_is_the_reports():
-    rows = scores("iwslt14-small-fast").query(DATA["IWSLT14"][1])
-    reported = [
-        [decoding(row), f"{row.n:,.0f}", with_interval(row)]
-        for row in rows[rows.model == "ardiff-fast"].itertuples()
-    ]
-    for cells in table(RESULTS, "| Decoding | Test sentences |"):
-        assert cells in reported
-
-
 def test_the_figures_in_sentences_are_the_reports():
     def only(rows, query):
         (row,) = rows.query(query).itertuples()
@@ -205,8 +192,11 @@ def test_the_figures_in_sentences_are_the_reports():
         scores("commongen-small-rivals"),
         "metric == 'bleu4' and kinds.str.contains('main') and model == 'transformer' and k == 5",
     )
-    anchors = claims("iwslt14-small", "iwslt14-de-en").query("Claim.str.contains('anchor')")
-    (lead,) = set(anchors.Difference.round(1))
+    anchors = measured("IWSLT14").query("kinds.str.contains('anchors')").set_index("model").value
+    on_subset = only(measured("IWSLT14"), "model == 'ardiff-fast' and k == 1 and n == 1000")
+    into_german = scores("iwslt14-small").query("protocol == 'iwslt-dinoiser'")
+    fast_de = only(into_german, "model == 'ardiff-en-de' and k == 1")
+    beam_de = only(into_german, "model == 'transformer-en-de' and k == 5")
     sampled = scores("cnndm-small-bart").query(
         "metric == 'self_bleu' and sampler in ['top-k', 'nucleus', 'typical']"
     )
@@ -216,35 +206,32 @@ def test_the_figures_in_sentences_are_the_reports():
         f"in {block.nfe:.0f} passes instead of {t5.nfe:.0f}",
         f"takes {block.seconds / t5.seconds:.1f} times as long",
         f"which scores {teacher.value:.1f}",
-        f"leads two others by {lead} BLEU",
+        "2 scores {ardiff-fast:.1f}, where 1 scores {anchor-1:.1f} and 3 scores {anchor-3:.1f}".format(
+            **anchors
+        ),
+        f"scores {on_subset.value:.1f} with one.",
+        f"scores {fast_de.value:.1f} with one candidate, and the Transformer {beam_de.value:.1f}",
         f"Self-BLEU of {sampled.value.min():.0f} to {sampled.value.max():.0f}",
     ):
         assert words in RESULTS
 
 
 def differences_from_genie():
-    return {data.split(",")[0]: cells for data, *cells in table(RESULTS, "| Data | Candidates |")}
+    return {data: cells for data, *cells in table(RESULTS, "| Data | Recipe |")}
 
 
 @pytest.mark.parametrize(
     ("data", "report", "dataset"),
     [
+        ("Multi30k", "multi30k-systems", "multi30k"),
         ("IWSLT14 German→English", "iwslt14-small", "iwslt14-de-en"),
         ("IWSLT14 English→German", "iwslt14-small", "iwslt14-en-de"),
     ],
 )
 def test_the_differences_from_genie_are_the_reports(data, report, dataset):
-    claim = claims(report, dataset).set_index("Claim").loc["AR-Diffusion beats GENIE"]
-    lead, low, high = claim[["Difference", "Difference ci_low", "Difference ci_high"]]
-    k, stated = differences_from_genie()[data]
-    assert f"k = {k} minus" in claim.Comparison
-    assert stated == f"{lead:+.1f} [{low:.1f}, {high:.1f}]"
-
-
-def test_the_difference_from_genie_on_multi30k_is_the_reports():
-    k, stated = differences_from_genie()["Multi30k"]
-    cells = row_on_page("multi30k-systems", "multi30k-test-claims", "AR-Diffusion beats GENIE |")
-    assert f"k = {k} minus" in cells[2] and "fast" not in cells[2]
+    recipe, k, stated = differences_from_genie()[data]
+    cells = row_on_page(report, f"{dataset}-test-claims", "AR-Diffusion beats GENIE |")
+    assert f"20 steps, k = {k} minus" in cells[2] and cells[2].count(recipe) == 2
     assert numbers(stated) == pytest.approx(numbers(cells[4]), abs=0.051)
 
 
@@ -264,7 +251,11 @@ def test_the_difference_from_genie_on_commongen_follows_from_the_outputs(data_di
 
     lead = bleu4("commongen-small", "ardiff") - bleu4("commongen-small-rivals", "genie")
     low, high = lead.interval
-    assert differences_from_genie()["CommonGen"] == ["50", f"{lead.value:+.1f} [{low:.1f}, {high:.1f}]"]
+    assert differences_from_genie()["CommonGen"] == [
+        "paper",
+        "50",
+        f"{lead.value:+.1f} [{low:.1f}, {high:.1f}]",
+    ]
 
 
 def test_the_table_of_families_is_the_reports():
