@@ -1,5 +1,6 @@
 # CommonGen on a laptop: a small network and a trained vocabulary, so not the paper's setting.
 # The test split is CommonGen's dev set; validation uses concept sets held out of train.
+# On one core, each model of the fast recipe trains for at least two hours. T5-small needs the extra `pretrained`.
 preset: commongen-small
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -37,8 +38,13 @@ models:
   ardiff-fast:
     dataset: commongen
     family: {name: ardiff, recipe: fast, canvas: fitted}
-    network: {embedding_size: 64, dropout: 0.15}
-    training: {steps: 20000, learning_rate: 4.0e-3, weight_decay: 0.1}
+    network: {embedding_size: 64, dropout: 0.2}
+    training: {steps: 76000, learning_rate: 4.0e-3, weight_decay: 0.1}
+  genie-fast:
+    dataset: commongen
+    family: {name: genie, recipe: fast, canvas: fitted}
+    network: {embedding_size: 64, dropout: 0.2}
+    training: {steps: 76000, learning_rate: 4.0e-3, weight_decay: 0.1}
   transformer:
     dataset: commongen
     family: transformer
@@ -48,20 +54,34 @@ models:
   trans-copynet: {dataset: commongen, family: trans-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
   meanpooling-copynet: {dataset: commongen, family: meanpooling-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
   levt: {dataset: commongen, family: levt, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+  t5-small:
+    dataset: commongen
+    family: pretrained
+    checkpoint: google-t5/t5-small
+    tokenizer: {source_length: 16, target_length: 32}
+    training: {steps: 250, optimizer: adamw, learning_rate: 1.0e-3, weight_decay: 0.0, warmup_steps: 10, validation: {every: 125, sources: 200}}
 
 students:
   ardiff-plus: {dataset: commongen, family: ardiff-plus, teacher: transformer, training: {steps: 4800}}
   cmlm: {dataset: commongen, family: cmlm, teacher: transformer, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+  block-diffusion:
+    dataset: commongen
+    family: block-diffusion
+    teacher: t5-small
+    distillation: {beam: 1, sources: 8000, precision: fastest}
+    network: {width: 192}
+    training: {steps: 600, batch_size: 32, learning_rate: 3.0e-3, weight_decay: 0.1, warmup_steps: 20, validation: {every: 600, sources: 100}}
 
 experiments:
-  main: {kind: main, models: [ardiff, genie, ardiff-fast], steps: [20], k: [1, 10, 50]}
-  beam: {kind: main, models: [transformer, "*-copynet"], k: [1, 5]}
+  main: {kind: main, models: [ardiff, genie, "*-fast"], steps: [20], k: [1, 10, 50]}
+  beam: {kind: main, models: [transformer, "*-copynet", t5-small], k: [1, 5]}
+  drafts: {kind: main, models: [block-diffusion]}
   plus: {kind: main, models: [ardiff-plus], steps: [3], k: [1, 10]}
   cmlm: {kind: main, models: [cmlm], steps: [10], k: [5]}
   levt: {kind: main, models: [levt], samplers: [edit, constrained], steps: [16]}
-  few-steps: {kind: steps, models: [ardiff, genie], steps: [2, 3, 20], k: [10]}
+  few-steps: {kind: steps, models: [ardiff, genie, "*-fast"], steps: [2, 3, 20], k: [10]}
   samplers: {kind: samplers, models: [ardiff, genie], samplers: [skip, ddim], steps: [2, 3, 20], k: [1]}
-  candidates: {kind: candidates, models: [ardiff], steps: [20], k: [1, 10, 50]}
-  diversity: {kind: diversity, models: [ardiff, genie], steps: [20], k: [10]}
+  candidates: {kind: candidates, models: [ardiff, ardiff-fast], steps: [20], k: [1, 10, 50]}
+  diversity: {kind: diversity, models: [ardiff, genie, "*-fast"], steps: [20], k: [10]}
   temperatures: {kind: diversity, models: [transformer], samplers: [top-k], k: [10], decoding: {temperature: [0.5, 1.0]}}
-  trajectory: {kind: trajectory, models: [ardiff], steps: [20], sources: 1}
+  trajectory: {kind: trajectory, models: [ardiff-fast, ardiff], steps: [20], sources: 1}
