@@ -65,8 +65,8 @@ def test_our_figures_stand_apart_from_the_papers_with_their_scale(reports):
 
 
 def test_a_main_table_ends_with_the_best_output_that_needs_no_model():
-    table = sections(overview(REPORTS))["Table 3"].split("[cnndm-small-bart]")[1].split("\n\n")[2]
-    assert table.splitlines()[-1].startswith("| Lead-4 | no model | 27.92 [")
+    table = sections(overview(REPORTS))["Table 3"].split("[cnndm-small (cnndm)]")[1].split("\n\n")[2]
+    assert table.splitlines()[-1].startswith("| Lead-3 | no model | 30.48 [")
     assert table.count("no model") == 1
 
 

@@ -31,7 +31,6 @@ PUBLISHED = [
     "commongen-small-rivals",
     "commongen-pretrained",
     "cnndm-small",
-    "cnndm-small-bart",
     "iwslt14-small",
 ]
 MODELS = {
@@ -48,7 +47,7 @@ MODELS = {
 # By the name that a page gives the data: its reports, and their rows that hold the page's metric.
 DATA = {
     "IWSLT14": (["iwslt14-small"], "dataset == 'iwslt14-de-en' and protocol == 'iwslt-seqdiffuseq'"),
-    "CNN/DailyMail": (["cnndm-small"], "metric == 'rouge1'"),
+    "CNN/DailyMail": (["cnndm-small"], "dataset == 'cnndm-start' and metric == 'rouge1'"),
     "CommonGen": ([name for name in PUBLISHED if name.startswith("commongen")], "metric == 'bleu4'"),
 }
 README, RESULTS = ((ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md"))
@@ -115,7 +114,7 @@ def work_by_model_and_seed(plan):
 
 @pytest.mark.parametrize("report", PUBLISHED)
 def test_the_preset_is_what_made_its_report(report, request):
-    if report in ("cnndm-small", "commongen-small-fast"):
+    if report == "commongen-small-fast":
         reason = "The preset has other models or budgets now. The results say so."
         request.applymarker(pytest.mark.xfail(reason=reason, raises=(AssertionError, KeyError), strict=True))
     published = Params.read(REPORTS / report / "params.yaml")
@@ -152,6 +151,9 @@ def test_the_tables_of_scores_are_the_reports():
     shown += [["IWSLT14", *cells] for cells in table(RESULTS, "| Model | Decoding | BLEU ")]
     for data, label, *cells in shown:
         rows = measured(data).fillna({"nfe": 0, "train_examples": 0})
+        model = MODELS.get(label, label.strip("`"))
+        if data == "CNN/DailyMail":  # has only the fast recipe
+            model = model.removesuffix("-fast")
         reported = [
             [
                 decoding(row),
@@ -159,7 +161,7 @@ def test_the_tables_of_scores_are_the_reports():
                 f"{row.nfe:,.0f}",
                 f"{row.train_examples:,.0f}",
             ]
-            for row in rows[rows.model == MODELS.get(label, label.strip("`"))].itertuples()
+            for row in rows[rows.model == model].itertuples()
         ]
         assert cells in reported, (data, label)
 
@@ -197,7 +199,7 @@ def test_the_figures_in_sentences_are_the_reports():
     into_german = scores("iwslt14-small").query("protocol == 'iwslt-dinoiser'")
     fast_de = only(into_german, "model == 'ardiff-en-de' and k == 1")
     beam_de = only(into_german, "model == 'transformer-en-de' and k == 5")
-    sampled = scores("cnndm-small-bart").query(
+    sampled = scores("cnndm-small").query(
         "metric == 'self_bleu' and sampler in ['top-k', 'nucleus', 'typical']"
     )
     varied = scores("multi30k-systems").query("metric == 'self_bleu'").set_index("model").value
