@@ -39,12 +39,12 @@ models:
     dataset: commongen
     family: {name: ardiff, recipe: fast, canvas: fitted}
     network: {embedding_size: 64, dropout: 0.2}
-    training: {steps: 76000, learning_rate: 4.0e-3, weight_decay: 0.1}
+    training: {steps: 84000, learning_rate: 4.0e-3, weight_decay: 0.1}
   genie-fast:
     dataset: commongen
     family: {name: genie, recipe: fast, canvas: fitted}
     network: {embedding_size: 64, dropout: 0.2}
-    training: {steps: 76000, learning_rate: 4.0e-3, weight_decay: 0.1}
+    training: {steps: 84000, learning_rate: 4.0e-3, weight_decay: 0.1}
   transformer:
     dataset: commongen
     family: transformer
