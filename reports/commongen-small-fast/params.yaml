@@ -1,5 +1,6 @@
 # CommonGen on a laptop: a small network and a trained vocabulary, so not the paper's setting.
 # The test split is CommonGen's dev set; validation uses concept sets held out of train.
+# On one core, each model of the fast recipe trains for at least two hours. T5-small needs the extra `pretrained`.
 preset: commongen-small
 
 runtime: {device: auto, processes: 1, checkpoint_seconds: 60}
@@ -35,8 +36,12 @@ models:
   ardiff-fast:
     dataset: commongen
     family: {name: ardiff, recipe: fast, canvas: fitted}
-    network: {embedding_size: 64, dropout: 0.15}
-    training: {steps: 20000, learning_rate: 4.0e-3, weight_decay: 0.1}
+    network: {embedding_size: 64, dropout: 0.2}
+    training: {steps: 84000, learning_rate: 4.0e-3, weight_decay: 0.1}
 
 experiments:
   main: {kind: main, models: [ardiff-fast], steps: [20], k: [1, 10, 50]}
+  few-steps: {kind: steps, models: [ardiff-fast], steps: [2, 3, 20], k: [10]}
+  candidates: {kind: candidates, models: [ardiff-fast], steps: [20], k: [1, 10, 50]}
+  diversity: {kind: diversity, models: [ardiff-fast], steps: [20], k: [10]}
+  trajectory: {kind: trajectory, models: [ardiff-fast], steps: [20], sources: 1}

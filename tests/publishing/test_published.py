@@ -113,10 +113,7 @@ def work_by_model_and_seed(plan):
 
 
 @pytest.mark.parametrize("report", PUBLISHED)
-def test_the_preset_is_what_made_its_report(report, request):
-    if report == "commongen-small-fast":
-        reason = "The preset has other models or budgets now. The results say so."
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=(AssertionError, KeyError), strict=True))
+def test_the_preset_is_what_made_its_report(report):
     published = Params.read(REPORTS / report / "params.yaml")
     preset = published.preset
     assert report.startswith(preset)
