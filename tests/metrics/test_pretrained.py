@@ -93,9 +93,10 @@ def test_each_token_of_a_long_text_is_scored_once_with_over_half_a_window_before
 
 
 @pytest.mark.parametrize(("window", "layer"), [(400, 1), (20, 3)])
-def test_bertscore_is_that_of_its_authors_package(window, layer, capsys):
+def test_bertscore_is_that_of_its_authors_package(window, layer, capsys, monkeypatch):
     name = judge("roberta", window)
-    *_, theirs = bert_score.score(OUTPUTS, REFERENCES, model_type=name, num_layers=layer, batch_size=1)
+    monkeypatch.chdir(name)  # their package takes any path that holds "t5" for a T5, and this one is random
+    *_, theirs = bert_score.score(OUTPUTS, REFERENCES, model_type=".", num_layers=layer, batch_size=1)
     found = scores("bertscore", [*OUTPUTS, ""], [*REFERENCES, ["It rains."]], model=name, layer=layer)
     assert found.measures["bertscore"].statistics[:, 0] == pytest.approx([*theirs.tolist(), 0], abs=1e-5)
     assert ("only the first 20 tokens" in capsys.readouterr().err) == (window == 20)
