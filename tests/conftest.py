@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 # Before torch is imported. The workers share the cores, and its threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A shell's `&` ignores Ctrl-C, and the tests that press it would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["corpora", "experiments"]  # fixtures that several folders share
 

@@ -1,6 +1,5 @@
 """Ctrl-C while a command's imports run."""
 
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +29,5 @@ def test_an_interrupted_start_says_one_word(tmp_path, module):
         env={"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"},
         capture_output=True,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert (done.returncode, done.stderr) == (130, "interrupted\n")
