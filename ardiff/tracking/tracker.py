@@ -168,7 +168,11 @@ class Tracker:
         name = parameters["dataset"]
         dataset = Dataset(name, digest, "local", json.dumps({"uri": f"out/data/{name}"}))
         context = InputTag("mlflow.data.context", parameters.get("split", "train"))
-        self.client.log_inputs(run_id, [DatasetInput(dataset, [context])])
+        inputs = [DatasetInput(dataset, [context])]
+        try:
+            self.client.log_inputs(run_id, inputs)
+        except MlflowException:  # another stage added the data set between MLflow's look and its write
+            self.client.log_inputs(run_id, inputs)
 
     def link_to_training(self, run_id: str) -> dict[str, str]:
         """Tags for a run that scores the model of this one."""

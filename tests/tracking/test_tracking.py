@@ -11,6 +11,7 @@ from threading import Thread
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from sqlalchemy import Engine, event
 
 from ardiff.core.commit import running_code
 from ardiff.results.scores import Results
@@ -74,6 +75,31 @@ def tracker(built, tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     shutil.copy(built / "mlflow.db", tmp_path)
     return Tracker(tmp_path, "other", made_here=False)
+
+
+@pytest.mark.parametrize("table", ["experiments", "datasets"])
+def test_two_stages_at_once_share_a_new_experiment_and_data_set(tracker, table):
+    def start(name):
+        own = Tracker(tracker.database.parent, "new", made_here=False)
+        return own.start(name, name, {"dataset": "own"}, {"data_hash": "abc"})
+
+    waiting, run_ids = ["quicker"], []
+
+    def overtake(connection, cursor, statement, *_):  # MLflow has just looked, and found no such row
+        if statement.startswith(f"INSERT INTO {table} ") and waiting:
+            run_ids.append(start(waiting.pop()))
+
+    event.listen(Engine, "before_cursor_execute", overtake)
+    try:
+        run_ids.append(start("slower"))
+    finally:
+        event.remove(Engine, "before_cursor_execute", overtake)
+    quicker, slower = map(tracker.client.get_run, run_ids)
+    assert quicker.info.experiment_id == slower.info.experiment_id
+    for run in (quicker, slower):
+        assert [(one.dataset.name, one.dataset.digest) for one in run.inputs.dataset_inputs] == [
+            ("own", "abc")
+        ]
 
 
 def test_an_earlier_releases_runs_are_not_logged_again(tracker, built):
