@@ -164,7 +164,7 @@ def _lead(
             data_hash=training.data_hash,
             parameters=sum(weight.numel() for weight in model.parameters()),
             vocab_size=tokenizer.vocab_size,
-            hardware=describe(device) if processes == 1 else f"{processes} × {describe(device)}",
+            hardware=history.machines() or describe(device),
             processes=processes,
             micro_batch_size=micro_batch_size,
             torch_version=str(torch.__version__),

@@ -121,8 +121,13 @@ def describe(device: torch.device) -> str:
     processor = platform.processor() or platform.machine()
     with suppress(OSError, IndexError):
         processor = Path("/proc/cpuinfo").read_text().split("model name")[1].split("\n")[0].strip(" \t:")
+    if device.type == "mps":
+        return f"{processor}, MPS"
+    # Virtual machines give one name, such as "AMD EPYC", to processors whose speeds are far apart.
+    if (instructions := torch.backends.cpu.get_cpu_capability()) != "DEFAULT":
+        processor += f" ({instructions})"
     threads = torch.get_num_threads()
-    return f"{processor}, " + ("MPS" if device.type == "mps" else f"{threads} thread{'s' * (threads > 1)}")
+    return f"{processor}, {threads} thread{'s' * (threads > 1)}"
 
 
 def tune_process() -> None:

@@ -28,6 +28,10 @@ class History(Settings):
         earlier = self.provenance or [Provenance()] * bool(self.step)
         return self.model_copy(update={"provenance": earlier if now in earlier else [*earlier, now]})
 
+    def machines(self) -> str:
+        """All that spent some of its `seconds`."""
+        return ", then ".join(dict.fromkeys(each.hardware for each in self.provenance if each.hardware))
+
     def best(self) -> dict[str, float]:
         return next((point.metrics for point in self.points if point.step == self.best_step), {})
 

@@ -7,7 +7,7 @@ import torch
 
 import tiny
 from ardiff.core.errors import UserError
-from ardiff.nn.devices import bucket, card_kernels, pick_device, pick_precision
+from ardiff.nn.devices import bucket, card_kernels, describe, pick_device, pick_precision
 
 
 @pytest.fixture
@@ -78,3 +78,12 @@ def test_a_callers_own_tf32_setting_is_overruled_and_then_restored(monkeypatch):
         assert matmul.fp32_precision == "tf32"
     finally:
         matmul.fp32_precision = before
+
+
+def test_processors_of_one_name_are_told_apart_by_their_instructions(monkeypatch):
+    def described(instructions):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+        return describe(tiny.CPU)
+
+    assert " (AVX2), " in described("AVX2") and " (AVX512), " in described("AVX512")
+    assert described("DEFAULT") == described("AVX2").replace(" (AVX2)", "")
