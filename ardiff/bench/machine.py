@@ -28,8 +28,8 @@ class Gemm:
     A shared machine's speed drifts, so it is sampled between the pieces of the work that it is compared with.
     """
 
-    def __init__(self, device: torch.device) -> None:
-        size = 8192 if device.type == "cuda" else 2048
+    def __init__(self, device: torch.device, size_on_cpu: int = 2048) -> None:
+        size = 8192 if device.type == "cuda" else size_on_cpu
         with autocast(pick_precision("auto", device), device):
             matrix = torch.randn(size, size, device=device)
             self._matrix = matrix @ matrix / size**0.5  # warms up, and takes the precision

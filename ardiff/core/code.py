@@ -12,6 +12,8 @@ from ardiff.core.code_hashes import hash_source
 from ardiff.core.errors import UserError
 from ardiff.core.parts import ROOT
 
+_LEAVES = ast.Name, ast.Constant  # so common that looking inside them would slow every stage's start
+
 
 class _Source(NamedTuple):
     imports: list[tuple[str, tuple[str, ...]]]  # each module as it is written, and the names taken from it
@@ -24,8 +26,10 @@ def _nodes(tree: ast.AST) -> Iterator[ast.AST]:
     waiting = [tree]
     while waiting:
         yield (node := waiting.pop())
-        typing_only = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
-        waiting += node.orelse if typing_only else ast.iter_child_nodes(node)  # type: ignore[attr-defined]
+        if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+            waiting += node.orelse
+        elif not isinstance(node, _LEAVES):
+            waiting += ast.iter_child_nodes(node)
 
 
 @lru_cache(maxsize=1024)

@@ -52,7 +52,10 @@ def _outermost(spans: Iterator[Span]) -> list[Span]:
 def hash_source(text: str, nodes: list[ast.AST]) -> str:
     """From the text and not from its syntax tree's `nodes`, whose dump varies between Pythons."""
     lines = text.split("\n")
+    rows_to_search = text.count("\n", 0, text.rfind("#")) + 1 if "#" in text else 0  # tokenizing is slow
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        if token.start[0] > rows_to_search:
+            break
         if token.type == tokenize.COMMENT:
             lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
     rows = [line.encode() for line in lines]

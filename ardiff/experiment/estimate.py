@@ -169,7 +169,7 @@ class Forecast:
         runtime = self.plan.params.runtime
         device = pick_device(runtime.device)
         on_cards = device.type == "cuda"
-        gemm = Gemm(device)
+        gemm = Gemm(device, size_on_cpu=1024)  # every plan waits for it
         gemm.sample(3)
         rate = gemm.gflops * 1e9 * (runtime.processes if on_cards else 1)
         lines, total, memory = [], 0.0, 0.0

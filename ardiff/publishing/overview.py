@@ -57,7 +57,7 @@ def _rows(data: PublishedData, kind: str, protocol: str | None = None) -> pd.Dat
 
 
 def _records(rows: pd.DataFrame) -> list[dict[Any, Any]]:
-    return rows.astype(object).where(rows.notna(), None).to_dict("records")
+    return [dict(zip(rows.columns, row, strict=True)) for row in rows.to_numpy(object, na_value=None)]
 
 
 def _model(row: dict[str, Any]) -> str:
