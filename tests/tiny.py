@@ -31,9 +31,9 @@ ON_CHECKPOINTS = ["pretrained", "checkpoint-drafts"]
 # The transformers library reads its masks on the host, so its networks do wait for an accelerator.
 NEVER_WAITING = [name for name in MODELS if name not in ON_CHECKPOINTS]
 SENTENCES = ["ein Hund", "zwei Katzen schlafen im Garten", "er liest", "wir sehen heute den alten Mann", "ja"]
-_COPYING_BUDGETS = {"inst": {"batch_size": 64}, "levt": {"steps": 180}, "trans-copynet": {"steps": 60}}
-_COPYING_BUDGETS["checkpoint-drafts"] = {"steps": 150}
-_COPYING_BUDGETS["fast"] = {"steps": 100}
+# The others learn to copy in 180 steps.
+_COPYING_STEPS = {"trans-copynet": 60, "fast": 100, "checkpoint-drafts": 150}
+_COPYING_STEPS |= dict.fromkeys(["brnn-copynet", "meanpooling-copynet", "inst", "pretrained"], 300)
 _SMALLER = [{"name": "cnat", "codes": 8}, {"name": "inat", "training_passes": 2}]
 
 
@@ -83,7 +83,7 @@ def copier(name):
 
 
 def _train_copier(name):
-    budget = {"steps": 300, "batch_size": 16} | _COPYING_BUDGETS.get(name, {})
+    budget = {"steps": _COPYING_STEPS.get(name, 180), "batch_size": 64 if name == "inst" else 16}
     settings = TrainingSettings(**budget, optimizer="muon", learning_rate=0.015, clip_norm=1.0)
     learner = model(name, 24)
     if name == "checkpoint-drafts":
