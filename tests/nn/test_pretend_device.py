@@ -13,7 +13,7 @@ from ardiff.core.parts import find
 from ardiff.models.interfaces import Editor, NextToken
 from ardiff.models.sampler import Sampler
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pretend_device")]
 TOKENS = tiny.architecture().target_length
 
 

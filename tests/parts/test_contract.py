@@ -53,6 +53,8 @@ def test_every_weight_gets_a_gradient_and_the_cost_is_counted(name):
     assert 0 < short.decoding(1, 1) < short.training() < long.training()
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("copiers")
 @pytest.mark.parametrize(("name", "sampler"), WAYS)
 def test_a_family_learns_to_copy_and_each_of_its_samplers_shows_it(name, sampler):
     sharp = {"top_k": 1, "nucleus_mass": 0.5, "typical_mass": 0.5}
@@ -60,6 +62,8 @@ def test_a_family_learns_to_copy_and_each_of_its_samplers_shows_it(name, sampler
     assert np.mean([pool[0] == source[1:-1] for pool, source in zip(pools, SOURCES, strict=True)]) > 0.7
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("copiers")
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 @pytest.mark.parametrize("name", tiny.FAMILIES)
 def test_a_lossy_precision_keeps_nearly_all_texts_or_is_refused(name, precision):

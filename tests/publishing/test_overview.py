@@ -17,8 +17,12 @@ def sections(page):
     return dict(section.split("\n", 1) for section in page.split("\n## ")[1:])
 
 
-def test_the_committed_page_is_what_the_command_writes():
-    page = overview(REPORTS)
+@pytest.fixture(scope="module")
+def page():
+    return overview(REPORTS)
+
+
+def test_the_committed_page_is_what_the_command_writes(page):
     assert (REPORTS / "README.md").read_text("utf-8") == page, "Run `ardiff overview reports`."
     names = [f"Table {i}" for i in range(1, 10)] + [f"Figure {i}" for i in range(1, 5)]
     assert list(sections(page))[:13] == names
@@ -28,8 +32,8 @@ def test_the_committed_page_is_what_the_command_writes():
         assert not anchor or f'id="{anchor}"'.encode() in content
 
 
-def test_links_into_one_report_name_their_data_sets():
-    links = re.findall(r"\[([^]]+)\]\(iwslt14-small/", sections(overview(REPORTS))["Table 5"])
+def test_links_into_one_report_name_their_data_sets(page):
+    links = re.findall(r"\[([^]]+)\]\(iwslt14-small/", sections(page)["Table 5"])
     assert links == ["iwslt14-small (iwslt14-de-en)", "iwslt14-small (iwslt14-en-de)"]
 
 
@@ -64,8 +68,8 @@ def test_our_figures_stand_apart_from_the_papers_with_their_scale(reports):
     assert "77.00" not in page and "unpublished" not in page
 
 
-def test_a_main_table_ends_with_the_best_output_that_needs_no_model():
-    table = sections(overview(REPORTS))["Table 3"].split("[cnndm-small (cnndm)]")[1].split("\n\n")[2]
+def test_a_main_table_ends_with_the_best_output_that_needs_no_model(page):
+    table = sections(page)["Table 3"].split("[cnndm-small (cnndm)]")[1].split("\n\n")[2]
     assert table.splitlines()[-1].startswith("| Lead-3 | no model | 30.48 [")
     assert table.count("no model") == 1
 

@@ -12,7 +12,7 @@ import guide
 from ardiff.reading.examples import read_split
 from folders import Folder
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("publishing")]
 UTILITY = "parts/utilities/word_overlap.py"
 
 

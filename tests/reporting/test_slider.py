@@ -15,7 +15,7 @@ from ardiff.reporting.layout.pages import render
 from ardiff.results.scores import Results
 from reporting.planted import Planted, combined
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slider")]
 
 HOSTILE = "</script><img src=x onerror=document.title=1> &amp; 中文 " + "W" * 90
 _FLAGS = [

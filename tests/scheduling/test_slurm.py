@@ -10,6 +10,8 @@ from ardiff.core.errors import UserError
 from ardiff.pipeline.runtime import Runtime
 from folders import Folder, stop, wait_for
 
+pytestmark = pytest.mark.xdist_group("slurm")
+
 
 @pytest.fixture(scope="module")
 def cluster():

@@ -8,6 +8,7 @@ import sacrebleu
 
 import ardiff
 from ardiff.reading.examples import read_split
+from folders import Folder
 
 MODEL = "out/models/ardiff"
 
@@ -77,10 +78,27 @@ def test_commands_import_only_what_they_need(built, tmp_path, command, unwanted)
     assert "typer" in imported and not imported & {unwanted, "dvc", "mlflow"}
 
 
+# The command with little work, since the rates are not judged here.
+SMALL_BENCH = """
+from functools import partial
+
+from ardiff.__main__ import main
+from ardiff.bench import machine, mbr, workload
+
+shape = workload.IWSLT14
+network = shape.network.model_copy(update={"width": 32, "encoder_layers": 1, "decoder_layers": 1})
+workload.IWSLT14 = shape.model_copy(update={"network": network})
+machine.Gemm = partial(machine.Gemm, size_on_cpu=64)
+mbr.rows = partial(mbr.rows, pools=2, small_k=10, large_k=110)
+main()
+"""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("part", ["decode", "train", "mbr"])
-def test_bench_prints_its_rows(built, part):
+def test_bench_prints_its_rows(tmp_path, part):
     few = ["--sources", "1", "--k", "1"] if part == "decode" else []
-    first, *_ = json.loads(built.run("ardiff", "bench", part, "--json", *few).stdout)
+    command = ["ardiff"] if part == "decode" else [sys.executable, "-c", SMALL_BENCH]
+    first, *_ = json.loads(Folder(tmp_path).run(*command, "bench", part, "--json", *few).stdout)
     assert first["name"].startswith(part)
     assert all(first[key] > 0 for key in ("rate", "baseline_rate", "gemm_gflops", "peak_memory_mb"))

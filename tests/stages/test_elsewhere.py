@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -63,7 +64,12 @@ def test_a_paper_preset_runs_end_to_end_at_full_size(data_dir, tmp_path, preset,
     Folder(tmp_path).run("ardiff", "init", "smoke", "--preset", preset, "--smoke", "--models", chosen)
     folder = Folder(tmp_path / "smoke")
     folder.environment["ARDIFF_DATA_DIR"] = str(data_dir)
+    if preset != "xsum":  # a preview draws a whole report after every model
+        folder.edit("params.yaml", "preview: true", "preview: false")
     folder.repro()
+    previews = re.findall(r"(\d) of 3 models are scored so far", folder.said)
+    assert previews == ["1", "2", "3"] * (preset == "xsum")
+    assert not list(folder.path.glob("reports/*.so-far"))  # the whole report replaces it
     models = json.loads((folder / "out/scores/results.json").read_text())["models"]
     assert {model["vocab_size"] for model in models.values()} == {tokens}
     assert {row["model"] for row in folder.results() if row["metric"] == metric and row["value"]} == set(

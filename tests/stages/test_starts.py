@@ -14,7 +14,7 @@ from ardiff.reading.examples import read_split
 from ardiff.tokens.arrays import TokenPairs
 from folders import Folder
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("starts")]
 
 NEWS = [
     ("Der Hund schläft im Garten .", "The dog sleeps in the garden ."),

@@ -11,7 +11,7 @@ from ardiff.tokens.arrays import TokenPairs
 from ardiff.tokens.tokenizer import Tokenizer
 from folders import Folder
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("students")]
 
 
 @pytest.fixture(scope="module")
