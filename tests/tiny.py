@@ -31,9 +31,15 @@ ON_CHECKPOINTS = ["pretrained", "checkpoint-drafts"]
 # The transformers library reads its masks on the host, so its networks do wait for an accelerator.
 NEVER_WAITING = [name for name in MODELS if name not in ON_CHECKPOINTS]
 SENTENCES = ["ein Hund", "zwei Katzen schlafen im Garten", "er liest", "wir sehen heute den alten Mann", "ja"]
-# The others learn to copy in 180 steps.
-_COPYING_STEPS = {"trans-copynet": 60, "fast": 100, "checkpoint-drafts": 150}
-_COPYING_STEPS |= dict.fromkeys(["brnn-copynet", "meanpooling-copynet", "inst", "pretrained"], 300)
+_COPYING_BUDGETS = {
+    "brnn-copynet": {"steps": 300},
+    "checkpoint-drafts": {"steps": 150},
+    "fast": {"steps": 100},
+    "inst": {"steps": 300, "batch_size": 64},
+    "meanpooling-copynet": {"steps": 300},
+    "pretrained": {"steps": 300},
+    "trans-copynet": {"steps": 60},
+}
 _SMALLER = [{"name": "cnat", "codes": 8}, {"name": "inat", "training_passes": 2}]
 
 
@@ -83,7 +89,7 @@ def copier(name):
 
 
 def _train_copier(name):
-    budget = {"steps": _COPYING_STEPS.get(name, 180), "batch_size": 64 if name == "inst" else 16}
+    budget = {"steps": 180, "batch_size": 16} | _COPYING_BUDGETS.get(name, {})
     settings = TrainingSettings(**budget, optimizer="muon", learning_rate=0.015, clip_norm=1.0)
     learner = model(name, 24)
     if name == "checkpoint-drafts":
