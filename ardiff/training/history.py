@@ -30,7 +30,7 @@ class History(Settings):
 
     def machines(self) -> str:
         """All that spent some of its `seconds`."""
-        return ", then ".join(dict.fromkeys(each.hardware for each in self.provenance if each.hardware))
+        return "; ".join(dict.fromkeys(each.hardware for each in self.provenance if each.hardware))
 
     def best(self) -> dict[str, float]:
         return next((point.metrics for point in self.points if point.step == self.best_step), {})

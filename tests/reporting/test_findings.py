@@ -123,9 +123,21 @@ def test_a_model_that_has_not_learned_is_named():
 
 def test_many_rows_shrink_to_each_models_cheapest_costliest_and_best():
     planted = Planted().every_experiment().add("main", "transformer", 70, sampler="nucleus")
-    rows = headline_table(planted.study()).rows
-    shown = [row[1].text for row in rows if row[0].text.startswith(("AR-", "Trans"))]
+    table = headline_table(planted.study())
+    shown = [row[1].text for row in table.rows if row[0].text.startswith(("AR-", "Trans"))]
     assert shown == ["20 steps, k = 1", "20 steps, k = 50", "greedy, k = 1", "beam, k = 1", "nucleus, k = 1"]
+    assert "“All scores” has the rest" in str(table.notes)
+
+
+@pytest.mark.parametrize(("constrained", "free"), [(20, 10), (10, 20)])
+def test_the_score_does_not_decide_which_of_a_models_samplers_is_shown(constrained, free):
+    planted = Planted().add("main", "levt", constrained, sampler="constrained")
+    planted.add("main", "levt", free, sampler="edit")
+    for i in range(10):
+        planted.add("main", f"own-{i}", 30)
+    table = headline_table(planted.study())
+    assert [float(row[2].text) for row in table.rows if row[0].text == "levt"] == [constrained, free]
+    assert "has the rest" not in str(table.notes)
 
 
 def test_unknown_families_get_a_label_a_place_and_a_look():

@@ -62,3 +62,19 @@ def test_a_students_row_says_so_and_a_note_gives_the_teachers_time():
     (table,) = main_tables(planted.add("main", "ardiff-plus", 45).study())
     assert [row[0].text for row in table.rows] == ["Transformer", "ardiff-plus + teacher"]
     assert any("1.6 minutes to train and 0.5 minutes to write" in note for note in table.notes)
+
+
+def test_the_notes_say_which_student_had_which_teacher():
+    planted = Planted().model("transformer").model("big", "pretrained", training_seconds=600.0)
+    for student, lesson in {
+        "quick": TEACHER,
+        "slow": TEACHER.model_copy(update={"decoding_seconds": 120.0}),
+        "other": TEACHER.model_copy(update={"model": "big", "outputs": False, "decoding_seconds": 0.0}),
+    }.items():
+        plus(planted, student, teacher=lesson).add("main", student, 40).add("main", student, 42, k=5)
+    (table,) = main_tables(planted.study())
+    assert [note for note in table.notes if note.startswith("+ teacher")] == [
+        "+ teacher: quick and slow learned from transformer, which took 1.6 minutes to train and up to "
+        "2.0 minutes to write the training targets. That time is extra.",
+        "+ teacher: other learned from big, which took 10.0 minutes to train. That time is extra.",
+    ]

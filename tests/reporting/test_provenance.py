@@ -35,7 +35,7 @@ def test_work_from_other_code_is_named_even_if_it_only_began_there():
 def test_a_resumed_training_keeps_each_of_its_origins_once():
     history = History().continued(OTHER).model_copy(update={"step": 5}).continued(CARD).continued(CARD)
     assert provenance_tags(history.provenance)["hardware"] == "a laptop, 2 threads; a card"
-    assert history.machines() == "a laptop, 2 threads, then a card"
+    assert history.machines() == "a laptop, 2 threads; a card"
     of_an_earlier_release = History(step=5).continued(OTHER)
     assert of_an_earlier_release.machines() == "a laptop, 2 threads"
     assert provenance_tags(of_an_earlier_release.provenance)["ardiff_commit"] == "unknown; c0ffee"

@@ -34,7 +34,11 @@ from ardiff.reporting.tables.columns import (
 )
 from ardiff.results.scores import Result
 
-MOST_ROWS = 10  # with more, a model shows only its cheapest, its costliest and its best decoding
+MOST_ROWS = 10
+_SHORTENED = (
+    "This table keeps the cheapest, the costliest and the best row of each model and sampler. "
+    "The section “All scores” has the rest."
+)
 _FIRST_SEED = "Each row shows a model's first training seed. The table “Training seeds” has all of them."
 
 
@@ -141,10 +145,11 @@ def finding_sentences(study: Study, tested: Tested) -> list[str]:
 
 
 def headline_table(study: Study) -> Table:
-    results = leading_results(study)
+    results = everything = leading_results(study)
     if len(results) > MOST_ROWS:
-        models = grouped(results, lambda result: result.model).values()
-        kept = {r.name for own in models for r in (cheapest(own), costliest(own), _ranked(study, own)[0])}
+        # Two samplers can cost the same, and then only the one with the better test score would stay.
+        systems = grouped(results, lambda result: (result.model, result.sampler)).values()
+        kept = {r.name for own in systems for r in (cheapest(own), costliest(own), _ranked(study, own)[0])}
         results = [result for result in results if result.name in kept]
     paths, n = output_paths(study.run), max(result.n for result in results)
 
@@ -174,6 +179,7 @@ def headline_table(study: Study) -> Table:
         cells[study.quality_label] = estimate_cell(study.quality(baseline))
         rows.append([cells.get(title, Cell()) for title in columns])
     notes = [PRO_RATA] * any(map(is_pro_rata, results)) + [_FIRST_SEED] * _has_seeds(study, results)
+    notes += [_SHORTENED] * (len(results) < len(everything))
     return Table(
         f"{study.name}-headline",
         "Scores and cost",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from ardiff.metrics.measure import OF_REFERENCES
-from ardiff.reporting.analysis.names import method, metric_label, passes
+from ardiff.reporting.analysis.names import listed, method, metric_label, passes
 from ardiff.reporting.analysis.paper import Quote, quote_notes, quotes_for, sampler_label
 from ardiff.reporting.analysis.pretraining import pretraining_notes
 from ardiff.reporting.analysis.study import (
@@ -124,15 +124,20 @@ def _score_notes(results: list[Result], protocol: str) -> list[str]:
 
 def head_start_notes(study: Study, results: list[Result]) -> list[str]:
     """What the models had that is not in their training time: teachers, checkpoints and earlier models."""
-    teachers = [teacher for result in results if (teacher := study.model(result).teacher)]
+    lessons = {result.model: lesson for result in results if (lesson := study.model(result).teacher)}
     notes = []
-    for name, lessons in grouped(teachers, lambda teacher: teacher.model).items():
+    for name, students in grouped(lessons, lambda student: lessons[student].model).items():
         seconds = study.run.models[name].training_seconds
         costs = ["an unknown time to train" if seconds is None else f"{seconds / 60:,.1f} minutes to train"]
         costs = ["no time to train"] if seconds == 0 else costs
-        if writing := max(lesson.decoding_seconds for lesson in lessons):
-            costs.append(f"{writing / 60:,.1f} minutes to write the training targets")
-        notes.append(f"+ teacher: learned from {name}, which took {' and '.join(costs)}. That time is extra.")
+        writing = {lessons[student].decoding_seconds for student in students}
+        if longest := max(writing):
+            bound = "up to " * (len(writing) > 1)
+            costs.append(f"{bound}{longest / 60:,.1f} minutes to write the training targets")
+        notes.append(
+            f"+ teacher: {listed(students)} learned from {name}, which took {listed(costs)}. "
+            "That time is extra."
+        )
     return notes + pretraining_notes(study.run, [result.model for result in results])
 
 
