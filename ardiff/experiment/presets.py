@@ -120,7 +120,8 @@ def cut_to_smoke(params: Any) -> None:
             steps=2, warmup_steps=2, batch_size=2, validation=inline(sources=2, steps=2)
         )
     for model in (*params["models"].values(), *params.get("students", {}).values()):
-        model.pop("grid", None)  # it may set the steps
+        if not all(key.startswith("decoding.") for key in model.get("grid", {})):
+            del model["grid"]  # it may set the training steps
         if model.get("training", {}).get("steps") != 0:
             model.pop("training", None)
     for experiment in params["experiments"].values():

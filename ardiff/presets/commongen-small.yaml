@@ -53,7 +53,11 @@ models:
   brnn-copynet: {dataset: commongen, family: brnn-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
   trans-copynet: {dataset: commongen, family: trans-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
   meanpooling-copynet: {dataset: commongen, family: meanpooling-copynet, network: {dropout: 0.2}, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
-  levt: {dataset: commongen, family: levt, training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}}
+  levt:
+    dataset: commongen
+    family: levt
+    training: {steps: 8000, learning_rate: 3.0e-3, weight_decay: 0.1}
+    grid: {decoding.empty_penalty: [0, 1, 1.5, 2, 2.5, 3]}
   t5-small:
     dataset: commongen
     family: pretrained

@@ -29,12 +29,10 @@ models:
   brnn-copynet: {dataset: commongen, family: brnn-copynet, training: {clip_norm: 1.0}}
   trans-copynet: {dataset: commongen, family: trans-copynet, training: {clip_norm: 1.0}}
   meanpooling-copynet: {dataset: commongen, family: meanpooling-copynet, training: {clip_norm: 1.0}}
-  # Its main rows are untuned until you copy the best of `penalties` here, as decoding: {empty_penalty: 2}.
-  levt: {dataset: commongen, family: levt, training: {clip_norm: 1.0}}
+  levt: {dataset: commongen, family: levt, training: {clip_norm: 1.0}, grid: {decoding.empty_penalty: [0, 1, 1.5, 2, 2.5, 3, 3.5]}}
 
 experiments:
   main: {kind: main, models: [ardiff, genie], steps: [20], k: [50]}
   baselines: {kind: main, models: [transformer, cmlm], steps: [10], k: [5]}
   copynets: {kind: main, models: ["*-copynet"], k: [20]}
   levt: {kind: main, models: [levt], samplers: [edit, constrained], steps: [16]}
-  penalties: {kind: tuning, models: [levt], samplers: [edit, constrained], steps: [16], decoding: {empty_penalty: [0, 1, 2, 2.5, 3, 3.5]}, split: valid}

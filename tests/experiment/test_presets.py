@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from typing import get_args
 
 import pytest
@@ -92,6 +93,24 @@ def test_a_tables_preset_has_every_system_of_that_table(table):
     assert quoted and quoted <= ours
 
 
+@pytest.mark.parametrize(
+    ("params", "steps"),
+    [
+        (partial(read_one_result, "table-2"), {"inst": 10, "levt": 10}),
+        (partial(read_one_result, "table-6"), {"levt": 16}),
+        (partial(read_preset, "commongen-small"), {"levt": 16}),
+    ],
+)
+def test_the_editors_penalty_is_chosen_on_validation_data_for_all_their_rows(params, steps):
+    plan = Plan(Params.parse(to_plain(params()), "params.yaml"))
+    for model, rounds in steps.items():
+        points = plan.grids[model].points
+        assert {(point.sampler, point.steps) for point in points} == {("edit", rounds)}
+        for point, view in zip(points, plan._views(model).values(), strict=True):
+            used = {pool.request.settings["empty_penalty"] for pool in view.pools[model].values()}
+            assert used == {point.settings["decoding.empty_penalty"]}
+
+
 def test_the_help_and_the_manual_name_every_preset():
     presets = {"demo", *(path.stem for path in PACKAGE.glob("presets/*.yaml"))} - {OWN_DATA}
     assert set(re.split(", | or ", _PRESETS)) == presets
@@ -112,7 +131,7 @@ def test_paper_is_the_other_four():
 def test_every_experiment_is_there(preset):
     left_out = {
         "demo": {"ingredients", "timesteps", "tuning"},
-        "paper": {"compare", "ingredients", "timesteps"},
+        "paper": {"compare", "ingredients", "timesteps", "tuning"},
         "multi30k": {"compare"},
     }
     kinds = {entry.kind for entry in plan(preset).params.experiments.values()}
