@@ -145,3 +145,12 @@ def test_a_smoke_run_keeps_the_networks(preset):
         assert job.architecture == full.training[name].architecture
         assert job.training.steps == job.training.batch_size == 2
         assert all(pool.k <= 2 for pool in smoke.pools[name].values())
+
+
+def test_a_smoke_run_tries_a_grid_of_decodings_but_not_one_that_lengthens_training():
+    params = read_preset("commongen-small")
+    params["models"]["transformer"]["grid"] = {"training.steps": [1000, 2000]}
+    cut_to_smoke(params)
+    smoke = Plan(Params.parse(to_plain(params), "params.yaml"))
+    assert set(smoke.grids) == {"levt"}
+    assert {job.training.steps for job in smoke.training.values()} == {2}
