@@ -11,7 +11,7 @@ import psutil
 
 from ardiff.pipeline.runtime import Runtime
 
-THREADS, CARDS = "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES"
+THREADS, CARDS, ALLOCATOR = "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "GLIBC_TUNABLES"
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Machine:
     def share(self, slot: int, jobs: int, processes: int) -> dict[str, str]:
         """The environment of a long stage in one of `jobs` slots."""
         shared = {THREADS: str(self.threads or max(1, self.cores // (jobs * processes)))}
+        # Huge pages for small tensors too. Torch leaves those to glibc, which reads this only at its start.
+        shared[ALLOCATOR] = os.environ.get(ALLOCATOR, "glibc.malloc.hugetlb=1")
         if self.cards:
             first = slot % max(1, len(self.cards) // processes) * processes
             shared[CARDS] = ",".join(self.cards[first : first + processes])

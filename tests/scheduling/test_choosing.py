@@ -111,3 +111,10 @@ def test_cores_are_shared_among_the_stages_that_can_use_them(work, machine, runt
 def test_each_stage_gets_its_own_cards_of_those_that_are_visible(jobs, processes, cards):
     host = replace(LAPTOP, cards=("2", "5", "6", "7", "9"))
     assert [host.share(slot, jobs, processes)["CUDA_VISIBLE_DEVICES"] for slot in range(jobs)] == cards
+
+
+def test_a_long_stage_gets_huge_pages_unless_the_user_has_tuned_the_allocator(monkeypatch):
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    assert LAPTOP.share(0, 1, 1)["GLIBC_TUNABLES"] == "glibc.malloc.hugetlb=1"
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.arena_max=2")
+    assert LAPTOP.share(0, 1, 1)["GLIBC_TUNABLES"] == "glibc.malloc.arena_max=2"
